@@ -1,0 +1,174 @@
+"""The one decoder: files and network streams, through PyAV."""
+
+import os
+import stat
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from av.audio.frame import AudioFrame
+from av.container import InputContainer
+
+from ..errors import AudioError
+from .arrays import BLOCK_SAMPLES
+from .mono import SAMPLE_RATE, MonoResampler, Samples, check_duration
+
+# Containers that hold their own audio. Playlists and the like, which name other files and URLs, are left out.
+FORMATS = (
+    "aac,ac3,aiff,amr,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,wav,wv"
+)
+MIN_GAP_S = 0.2  # a shorter jump in timestamps is jitter
+MIN_SHORTFALL_S = 0.25  # codecs' own padding makes declared lengths a little too long
+
+
+class Decoder:
+    """Decodes a container's audio to mono 16 kHz blocks. Lost stretches become silence, so that times stay true."""
+
+    def __init__(self, container: InputContainer, block_samples: int = BLOCK_SAMPLES // 4) -> None:
+        if not container.streams.audio:
+            raise AudioError("there is no sound track in it")
+        self.stream = container.streams.audio[0]
+        if self.stream.codec_context is None:
+            raise AudioError("its sound track is in a codec that can't be decoded")
+        self.container = container
+        self.block_samples = block_samples
+        self.position_s = 0.0
+        self.damage: list[tuple[float, float]] = []
+        self._converter: FrameConverter | None = None
+
+    def blocks(self) -> Iterator[Samples]:
+        origin_s = None
+        for frame in self._frames():
+            if self._converter is None or not self._converter.accepts(frame):
+                yield from self._flush()
+                self._converter = FrameConverter(frame, self.block_samples)
+            if frame.pts is not None:
+                if origin_s is None:
+                    origin_s = frame.time - self.position_s
+                gap_s = frame.time - origin_s - self.position_s
+                if gap_s > MIN_GAP_S or (gap_s > 0 and self._just_damaged()):
+                    yield from self._skip(gap_s)
+                    self._converter = FrameConverter(frame, self.block_samples)
+            self.position_s += frame.samples / frame.sample_rate
+            check_duration(self.position_s)
+            yield from self._converter.push(frame)
+        yield from self._flush()
+
+    def _frames(self) -> Iterator[AudioFrame]:
+        try:
+            for packet in self.container.demux(self.stream):
+                try:
+                    yield from packet.decode()
+                except av.FFmpegError:
+                    self._mark_damage(0.0)
+        except (av.InvalidDataError, av.EOFError):
+            self._mark_damage(0.0)
+
+    def _skip(self, gap_s: float) -> Iterator[Samples]:
+        check_duration(self.position_s + gap_s)
+        yield from self._flush()
+        self._mark_damage(gap_s)
+        self.position_s += gap_s
+        for missing in range(round(gap_s * SAMPLE_RATE), 0, -BLOCK_SAMPLES):
+            yield np.zeros(min(missing, BLOCK_SAMPLES), np.float32)
+
+    def _just_damaged(self) -> bool:
+        return bool(self.damage) and self.damage[-1][1] == self.position_s
+
+    def _mark_damage(self, length_s: float) -> None:
+        start_s = self.damage.pop()[0] if self._just_damaged() else self.position_s
+        self.damage.append((start_s, self.position_s + length_s))
+
+    def _flush(self) -> Iterator[Samples]:
+        converter, self._converter = self._converter, None
+        if converter is not None:
+            yield from converter.push(None)
+
+
+class FrameConverter:
+    """Converts frames while their rate, layout and sample format stay the same."""
+
+    def __init__(self, frame: AudioFrame, block_samples: int) -> None:
+        self._shape = self._shape_of(frame)
+        self._mono = MonoResampler(frame.sample_rate, frame.layout.nb_channels)
+        # Interleaved, because PyAV can't expose more than 8 planes.
+        self._to_float = av.AudioResampler(format="flt", frame_size=block_samples)
+
+    @staticmethod
+    def _shape_of(frame: AudioFrame) -> tuple[int, str, str]:
+        return frame.sample_rate, frame.layout.name, frame.format.name
+
+    def accepts(self, frame: AudioFrame) -> bool:
+        return self._shape_of(frame) == self._shape
+
+    def push(self, frame: AudioFrame | None) -> Iterator[Samples]:
+        """Converts a frame; None ends the stream."""
+        for block in self._to_float.resample(frame):
+            yield self._mono.push(block.to_ndarray().reshape(block.samples, -1).T)
+        if frame is None:
+            yield self._mono.finish()
+
+
+class Recording:
+    """A local file. After `blocks` has run, `damage` and `warnings` tell what was lost."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self.damage: list[tuple[float, float]] = []
+        self.warnings: list[str] = []
+        self.sample_rate = 0
+
+    def blocks(self) -> Iterator[Samples]:
+        try:
+            with self._open() as container:
+                decoder = Decoder(container)
+                self.sample_rate = decoder.stream.sample_rate
+                declared_s = self._declared_s(decoder)
+                check_duration(declared_s)
+                yield from decoder.blocks()
+        except OSError as error:
+            raise AudioError(f"it can't be read: {error.strerror}") from error
+        except av.FFmpegError as error:
+            raise AudioError("it is not audio, or is damaged beyond reading") from error
+        if not decoder.position_s:
+            raise AudioError("it holds no audio samples")
+        self._report(decoder, declared_s)
+
+    def _open(self) -> InputContainer:
+        status = self.path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            next(self.path.iterdir(), None)  # a folder that can't be listed says so here
+            raise AudioError("it is a folder with no recordings in it")
+        if stat.S_ISREG(status.st_mode) and not status.st_size:
+            raise AudioError("the file is empty")
+        options = {"protocol_whitelist": "file", "format_whitelist": FORMATS}
+        return av.open(f"file:{self.path}", container_options=options, metadata_errors="replace")
+
+    def _declared_s(self, decoder: Decoder) -> float:
+        stream = decoder.stream
+        if decoder.container.format.name in ("aac", "ac3", "amr", "mp3", "mpeg", "mpegts"):
+            return 0.0  # these may state no length, and FFmpeg then guesses one from the bit rate
+        return float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0.0
+
+    def _report(self, decoder: Decoder, declared_s: float) -> None:
+        end_s = decoder.position_s
+        self.damage = [stretch for stretch in decoder.damage if stretch[0] < end_s]
+        if self.damage:
+            lost_s = sum(end - start for start, end in self.damage)
+            self.warnings.append(
+                f"damaged in {len(self.damage)} place(s), first at {self.damage[0][0]:.1f} s; "
+                f"{lost_s:.1f} s known to be lost"
+            )
+        if len(self.damage) < len(decoder.damage) or declared_s - end_s > MIN_SHORTFALL_S:
+            self.warnings.append(f"the recording is cut short: only its first {end_s:.1f} s could be read")
+
+
+def load_audio(path: str | os.PathLike[str]) -> Samples:
+    """A whole recording as mono float32 at 16 kHz. Warns if part of it was lost."""
+    recording = Recording(path)
+    waveform = np.concatenate(list(recording.blocks()))
+    for warning in recording.warnings:
+        warnings.warn(f"{path}: {warning}", stacklevel=2)
+    return waveform

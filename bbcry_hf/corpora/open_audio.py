@@ -1,0 +1,57 @@
+"""The open audio that the shipped models learn from: a folder with `clips.csv`."""
+
+import csv
+from collections import defaultdict
+from pathlib import Path
+
+from .corpus import NO_CRY, SOME_CRY, UNSURE, Clip, Corpus
+
+TRUSTED_REASONS = "corvin"  # elsewhere a reason is a parent's guess
+YAMNET_NO_CRY, YAMNET_CRY = 0.2, 0.8
+
+
+def read_table(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def yamnet_scores(path: Path) -> dict[str, float]:
+    """YAMNet's score by clip, from `yamnet.csv` or `noisy.csv`."""
+    return {str(path.parent / row["path"]): float(row["baby_cry"]) for row in read_table(path)} if path.exists() else {}
+
+
+def read_open_audio(folder: Path) -> Corpus:
+    yamnet = yamnet_scores(folder / "yamnet.csv")
+    clips, rooms = [], []
+    licences, repos = defaultdict(set), defaultdict(set)
+    for row in read_table(folder / "clips.csv"):
+        if row["use"] == "copy":
+            continue
+        path = str(folder / row["path"])
+        clip = Clip(
+            path,
+            row["kind"] if row["corpus"] == TRUSTED_REASONS else row["label"],
+            row["group"],
+            row["kind"],
+            row["corpus"],
+            check=row["use"] == "check",
+            model_label=model_label(row["kind"], yamnet.get(path)) if row["label"] == UNSURE else None,
+        )
+        (rooms if row["label"] == "room" else clips).append(clip)
+        if not clip.check:
+            licences[clip.source].add(row["licence"])
+            repos[clip.source].add(row["repo"])
+    credits = [
+        f"{source} ({'; '.join(sorted(licences[source]))}), from {', '.join(sorted(repos[source]))}"
+        for source in sorted(licences)
+    ]
+    return Corpus("open audio", clips, rooms=rooms, credits=credits)
+
+
+def model_label(kind: str, yamnet: float | None) -> str | None:
+    """A label for a raw upload, where YAMNet is sure and the corpus's cleaners don't contradict it."""
+    if yamnet is not None and kind == "rejected" and yamnet < YAMNET_NO_CRY:
+        return NO_CRY
+    if yamnet is not None and kind == "unreviewed" and yamnet > YAMNET_CRY:
+        return SOME_CRY
+    return None

@@ -1,0 +1,93 @@
+"""Windows as a `datasets.Dataset` for the trainer, with what is frozen computed once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from accelerate import PartialState
+from datasets import Dataset
+from torch import Tensor
+
+from ..modeling import BbcryForAudioClassification
+from .store import cached_table, fingerprint, view
+from .trainer import run_layers
+from .windows import Windows
+
+Batch = dict[str, Tensor]
+
+
+def half_precision(wanted: bool) -> torch.dtype | None:
+    """The 16-bit type that this machine computes faster than fp32, if there is one."""
+    if not wanted:
+        return None
+    if torch.cuda.is_available():
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    capabilities = torch.cpu.get_capabilities()
+    return torch.bfloat16 if capabilities.get("avx512_bf16") or capabilities.get("amx_bf16") else None
+
+
+@dataclass(frozen=True)
+class Examples:
+    windows: Windows
+    folder: Path
+    precision: torch.dtype | None
+    tables: dict[str, Dataset] = field(default_factory=dict)
+
+    def batch(self, rows: list[int], columns: list[str]) -> Batch:
+        batch = {name: self._read(name, rows) for name in columns if name in self.tables}
+        if len(batch) < len(columns):
+            audio, labels = zip(*(self.windows[row] for row in rows), strict=True)
+            batch = {"input_values": torch.from_numpy(np.stack(audio)), "labels": torch.tensor(labels)} | batch
+        return {name: batch[name] for name in columns}
+
+    def dataset(self, columns: list[str]) -> Dataset:
+        rows = Dataset.from_dict({"row": np.arange(len(self.windows))})
+        return rows.with_transform(lambda batch: self.batch(batch["row"], columns))
+
+    def with_features(self, model: BbcryForAudioClassification, model_key: str) -> Self:
+        """Adds `features`, the output of the model's frozen convolutions."""
+
+        def compute(batch: Batch) -> Batch:
+            return {"features": model.network.front_end(batch["input_values"]), "labels": batch["labels"]}
+
+        return self._with("convolutions", model, model_key, ["input_values", "labels"], compute, batch_size=4)
+
+    def with_teacher(self, teacher: BbcryForAudioClassification, teacher_key: str) -> Self:
+        """Adds `teacher_logits` and `teacher_states`. The features must be the teacher's."""
+
+        def compute(batch: Batch) -> Batch:
+            _, states, logits = run_layers(teacher, None, batch["features"])
+            return {"teacher_logits": logits, "teacher_states": torch.stack(states, dim=1)}
+
+        return self._with("teacher-outputs", teacher, teacher_key, ["features"], compute, batch_size=16)
+
+    def _with(
+        self,
+        name: str,
+        model: torch.nn.Module,
+        key: str,
+        inputs: list[str],
+        compute: Callable[[Batch], Batch],
+        batch_size: int,
+    ) -> Self:
+        device = PartialState().device
+        model.to(device).eval()
+
+        def serialised(rows: list[int]) -> dict[str, list[Any]]:
+            with torch.no_grad(), torch.autocast(device.type, self.precision, enabled=self.precision is not None):
+                outputs = compute({column: value.to(device) for column, value in self.batch(rows, inputs).items()})
+            data = {column: [row.tobytes() for row in value.half().cpu().numpy()] for column, value in outputs.items()}
+            return data | {f"{column} shape": [value.shape[1:]] * len(rows) for column, value in outputs.items()}
+
+        path = self.folder / f"{name}-{fingerprint(self.windows.key, key, self.precision)}.arrow"
+        table = cached_table(path, len(self.windows), serialised, batch_size)
+        added = [column for column in table.column_names if f"{column} shape" in table.column_names]
+        return replace(self, tables=self.tables | dict.fromkeys(added, table))
+
+    def _read(self, column: str, rows: list[int]) -> Tensor:
+        table = self.tables[column]
+        values = torch.from_numpy(np.stack([view(table, column, row, np.float16) for row in rows]))
+        return values.unflatten(1, table.data.column(f"{column} shape")[0].as_py()).float()

@@ -1,0 +1,116 @@
+"""One resumable call of the trainer, from a recipe's schedule."""
+
+import json
+import math
+import shutil
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from datasets import Dataset
+from transformers import TrainerCallback
+from transformers.trainer import TRAINER_STATE_NAME
+
+from ..errors import BbcryError
+from ..evaluation.metrics import window_metrics
+from ..modeling import BbcryForAudioClassification
+from .recipe import Schedule
+from .trainer import DistillationArguments, DistillationTrainer
+
+SAVES_PER_RUN, MIN_STEPS_BETWEEN_SAVES = 20, 25
+WARMUP = 0.04
+LOG_NAME = "log.json"
+DISTILLATION_SETTINGS = {"method", "temperature", "hidden_weight", "hard_label_weight"}
+
+
+class SaveBetweenEpochs(TrainerCallback):
+    """An epoch may be the whole run, so an interrupted one must not start again."""
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        control.should_save |= state.global_step % max(state.max_steps // SAVES_PER_RUN, MIN_STEPS_BETWEEN_SAVES) == 0
+
+
+def fit(
+    model: BbcryForAudioClassification,
+    teacher: BbcryForAudioClassification | None,
+    schedule: Schedule,
+    train: Dataset,
+    validation: Dataset | None,
+    folder: Path,
+    seed: int,
+    precision: torch.dtype | None,
+) -> None:
+    """Trains, from the last whole checkpoint if there is one. `folder` appears only when the work is finished."""
+    state = PartialState()
+    per_device, uneven = divmod(schedule.batch_size, state.num_processes * schedule.accumulation)
+    if uneven:
+        raise BbcryError(f"batch_size {schedule.batch_size} must be a multiple of the processes times `accumulation`")
+    work = folder.with_name(f"{folder.name}.unfinished")
+    keep_best = schedule.keep_best and validation is not None
+    args = DistillationArguments(
+        output_dir=str(work),
+        num_train_epochs=schedule.epochs,
+        per_device_train_batch_size=per_device,
+        per_device_eval_batch_size=per_device,
+        gradient_accumulation_steps=schedule.accumulation,
+        learning_rate=schedule.learning_rate,
+        weight_decay=schedule.weight_decay,
+        lr_scheduler_type=schedule.scheduler,
+        warmup_steps=0 if schedule.scheduler == "constant" else WARMUP,
+        eval_strategy="no" if validation is None else "epoch",
+        save_strategy="epoch",
+        save_total_limit=2,
+        load_best_model_at_end=keep_best,
+        metric_for_best_model="macro_f1" if keep_best else None,
+        logging_steps=max(math.ceil(len(train) / schedule.batch_size) * schedule.epochs // SAVES_PER_RUN, 1),
+        use_cpu=state.device.type == "cpu",
+        bf16=precision == torch.bfloat16,
+        fp16=precision == torch.float16,
+        dataloader_pin_memory=state.device.type == "cuda",
+        dataloader_num_workers=min(torch.get_num_threads(), 8) if state.device.type == "cuda" else 0,
+        ddp_find_unused_parameters=False,
+        seed=seed,
+        report_to="none",
+        disable_tqdm=False,
+        **({"method": "none"} | schedule.model_dump(include=DISTILLATION_SETTINGS)),
+    )
+    trainer = DistillationTrainer(
+        model,
+        teacher,
+        args,
+        train_dataset=train,
+        eval_dataset=validation,
+        compute_metrics=window_metrics,
+        callbacks=[SaveBetweenEpochs()],
+    )
+    trainer.train(resume_from_checkpoint=last_whole_checkpoint(work))
+    if state.is_main_process:
+        trainer.save_model(str(work / "model"))
+        log = {"history": trainer.state.log_history, "layer_weights": mean_layer_weights(trainer, train)}
+        (work / "model" / LOG_NAME).write_text(json.dumps(log))
+        (work / "model").rename(folder)
+        shutil.rmtree(work)
+    state.wait_for_everyone()
+
+
+def last_whole_checkpoint(folder: Path) -> str | None:
+    """The trainer writes its state last, so a checkpoint without a whole one was cut short."""
+    for checkpoint in sorted(folder.glob("checkpoint-*"), key=lambda path: -int(path.name.rpartition("-")[2])):
+        try:
+            json.loads((checkpoint / TRAINER_STATE_NAME).read_bytes())
+        except (FileNotFoundError, json.JSONDecodeError):
+            continue
+        return str(checkpoint)
+    return None
+
+
+@torch.no_grad()
+def mean_layer_weights(trainer: DistillationTrainer, train: Dataset) -> list[list[float]] | None:
+    """How much each student layer draws on each teacher layer, over a sample of the training windows."""
+    if trainer.heads is None:
+        return None
+    batch = train[list(range(0, len(train), max(len(train) // 32, 1)))]
+    inputs = batch.get("features", batch.get("input_values")).to(trainer.args.device)
+    features = inputs if "features" in batch else trainer.student.eval().network.front_end(inputs)
+    return trainer.heads.layer_weights(features).mean(0).tolist()

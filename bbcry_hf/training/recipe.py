@@ -1,0 +1,120 @@
+"""A training run's settings, as read from a TOML recipe."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+
+from ..augment import Augmentation
+from ..errors import BbcryError
+
+Method = Literal["none", "logits", "normal", "adaptive"]
+METHODS = get_args(Method)
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Schedule(Settings):
+    windows: PositiveInt | None = None
+    """How many augmented windows to draw. Without it, the training clips are cut into plain ones."""
+    epochs: PositiveInt = 50
+    batch_size: PositiveInt = 32
+    """Windows for each update, over all processes and accumulation steps."""
+    accumulation: PositiveInt = 1
+    learning_rate: PositiveFloat = 2e-4
+    weight_decay: float = 0.0
+    scheduler: Literal["constant", "linear", "cosine"] = "constant"
+    keep_best: bool = True
+    """Keep the epoch that is best on validation, not the last."""
+
+
+class Teacher(Schedule):
+    name: str = "facebook/wav2vec2-base-960h"
+    layers: PositiveInt | None = None
+    learning_rate: PositiveFloat = 2e-5
+
+
+class Stage(Schedule):
+    method: Method = "adaptive"
+    temperature: PositiveFloat = 2.0
+    hidden_weight: float = 1.0
+    hard_label_weight: float = 0.0
+    mine: bool = False
+    """Draw more of the cry-free sounds that the model so far takes for crying."""
+    reasons: bool = True
+    """False leaves out the clips that have a reason, so that grouped folds can share this stage."""
+
+
+class Recipe(Settings):
+    """The defaults are the paper's."""
+
+    preset: Literal["v1", "v2", "v3", "v4", "edge"] = "v4"
+    model: dict[str, Any] = {}
+    """Changes to the preset's `BbcryConfig`."""
+    seed: int = 0
+    split: Literal["grouped", "random"] = "grouped"
+    test: Share = 0.3
+    validation: Share = 0.1
+    teacher: Teacher = Teacher()
+    stages: list[Stage] = Field([Stage()], min_length=1)
+    freeze_convolutions: bool = True
+    """A waveform student keeps the teacher's convolutions, whose output is then computed only once."""
+    mixed_precision: bool = True
+    augmentation: Augmentation = Augmentation()
+    noise_folder: Path | None = None
+    room_folder: Path | None = None
+    emphasis: dict[str, PositiveFloat] = {}
+    """Kinds of cry-free sound to draw more often, by this factor."""
+    reason_folds: int = 0
+    """Also retrain the stages that learn reasons over this many grouped folds, to test on every group."""
+    false_alarm_rate: Share = 0.01
+    """The share of cry-free validation clips that the default threshold may call crying."""
+    detector: str = "bbcry-edge"
+    """The model whose cry detector goes inside one that was trained on cries alone."""
+
+    @model_validator(mode="after")
+    def check_stages(self) -> Self:
+        if self.stages[0].mine:
+            raise ValueError("the first stage has no model to mine with")
+        if any(stage.mine and not stage.windows for stage in self.stages):
+            raise ValueError("a stage that mines needs `windows`")
+        return self
+
+    @property
+    def needs_teacher(self) -> bool:
+        return any(stage.method != "none" for stage in self.stages)
+
+
+def read_recipe(path: Path | None, changes: list[str] | None = None) -> Recipe:
+    """The recipe in a file, or the paper's, with changes such as `teacher.epochs=5` or `stages.epochs=10`."""
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
+        for change in changes or []:
+            apply_change(settings, change)
+        return Recipe(**settings)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
+        raise BbcryError(f"the recipe is not valid: {'; '.join(problems)}") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise BbcryError(f"the recipe is not valid TOML: {error}") from error
+
+
+def apply_change(settings: dict[str, Any], change: str) -> None:
+    name, equals, text = change.partition("=")
+    if not equals:
+        raise BbcryError(f"a setting looks like name=value, not {change!r}")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text  # a word needs no quotes
+    section, _, key = name.strip().rpartition(".")
+    if section == "stages":
+        tables = settings.setdefault("stages", [{}])
+    else:
+        tables = [settings.setdefault(section, {}) if section else settings]
+    for table in tables:
+        table[key] = value

@@ -1,0 +1,168 @@
+"""A recipe on one split of a corpus: the teacher, then the student's stages. Finished work is reused."""
+
+import json
+import logging
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import PartialState
+from transformers import set_seed
+
+from ..audio import Samples
+from ..corpora.corpus import UNSURE, Corpus
+from ..corpora.splits import Split
+from ..errors import CorpusError
+from ..modeling import BbcryConfig, BbcryForAudioClassification
+from .examples import Examples, half_precision
+from .fitting import fit
+from .recipe import Recipe, Schedule
+from .store import AudioStore, fingerprint
+from .teacher import load_teacher
+from .windows import DrawnWindows, PlainWindows
+
+logger = logging.getLogger(__name__)
+
+MAX_VALIDATION_CLIPS = 300  # enough for the curves; calibration uses every clip
+DATA_SETTINGS = {"seed", "augmentation", "emphasis", "noise_folder", "room_folder", "mixed_precision"}
+
+
+class Run:
+    def __init__(self, corpus: Corpus, split: Split, recipe: Recipe, folder: Path) -> None:
+        self.corpus, self.split, self.recipe, self.folder = corpus, split, recipe, folder
+        self.config = BbcryConfig.from_preset(recipe.preset, corpus.labels, **recipe.model)
+        self.precision = half_precision(recipe.mixed_precision)
+        if len(corpus.labels) < 2:
+            raise CorpusError(f"training needs at least two labels, and the corpus has only {corpus.labels}")
+
+    @cached_property
+    def store(self) -> AudioStore:
+        augments = any(schedule.windows for schedule in (self.recipe.teacher, *self.recipe.stages))
+        return AudioStore(self.corpus.clips, self.folder / "cache", self.recipe.augmentation.codecs if augments else ())
+
+    def teacher(self) -> Path:
+        """The folder of the fine-tuned teacher."""
+        schedule = self.recipe.teacher
+        folder = self._folder("teacher", schedule, self._convolutions_key, self._training_clips(), self.split.validation)
+        if not folder.exists():
+            logger.info("Fine-tuning the teacher, %s", schedule.name)
+            examples = self._examples(schedule, self._training_clips(), self.recipe.seed)
+            train, columns = self._with_features(examples), ["features", "labels"]
+            self._fit(self._pretrained(), None, schedule, train, columns, folder)
+        return folder
+
+    def student(self, stages: int | None = None) -> Path:
+        """The folder of the student after this many stages, or all."""
+        number = stages or len(self.recipe.stages)
+        stage = self.recipe.stages[number - 1]
+        previous = self.student(number - 1) if number > 1 else None
+        teacher_folder = None if stage.method == "none" else self.teacher()
+        clips = self._training_clips(stage.reasons)
+        start = previous.name if previous else (self.config.to_diff_dict() | {"transformers_version": None})
+        frozen = self.recipe.freeze_convolutions and self.config.front_end == "waveform"
+        folder = self._folder(
+            f"student{number}",
+            stage,
+            start,
+            teacher_folder and teacher_folder.name,
+            self.config.front_end == "waveform" and (self._convolutions_key, frozen),
+            clips,
+            stage.keep_best and self.split.validation,
+        )
+        if folder.exists():
+            return folder
+
+        logger.info("Training the student, stage %d of %d", number, len(self.recipe.stages))
+        model = BbcryForAudioClassification.from_pretrained(previous) if previous else self._new_student()
+        model.network.front_end.requires_grad_(not frozen)
+        # A stage with a teacher draws the teacher's own windows, whose features are already cached.
+        examples = self._examples(stage, clips, self.recipe.seed + (0 if teacher_folder else number - 1))
+        if stage.mine and previous and isinstance(examples.windows, DrawnWindows):
+            mined = examples.windows.mined(lambda windows: cry_probabilities(model, windows), previous.name)
+            examples = Examples(mined, examples.folder, self.precision)
+        if frozen or teacher_folder:
+            examples = self._with_features(examples)
+        columns = ["features" if frozen else "input_values", "labels"]
+        teacher = None
+        if teacher_folder:
+            teacher = BbcryForAudioClassification.from_pretrained(teacher_folder)
+            examples = examples.with_teacher(teacher, teacher_folder.name)
+            columns += ["teacher_logits"] + ["teacher_states"] * (stage.method != "logits")
+        self._fit(model, teacher, stage, examples, columns, folder)
+        return folder
+
+    def save_settings(self) -> None:
+        """Records the recipe and which clips went where."""
+        if PartialState().is_main_process:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / "recipe.json").write_text(self.recipe.model_dump_json(indent=2))
+            parts = {name: [asdict(self.corpus.clips[i]) for i in ids] for name, ids in asdict(self.split).items()}
+            (self.folder / "splits.json").write_text(json.dumps({"format_version": 1} | parts, indent=1))
+
+    def _fit(
+        self,
+        model: BbcryForAudioClassification,
+        teacher: BbcryForAudioClassification | None,
+        schedule: Schedule,
+        examples: Examples,
+        columns: list[str],
+        folder: Path,
+    ) -> None:
+        validation = None
+        if clips := self._validation_clips():
+            plain = Examples(PlainWindows(self.corpus, self.store, clips), examples.folder, self.precision)
+            validation = (self._with_features(plain) if "features" in columns else plain).dataset(columns[:2])
+        set_seed(self.recipe.seed)
+        fit(model, teacher, schedule, examples.dataset(columns), validation, folder, self.recipe.seed, self.precision)
+
+    def _new_student(self) -> BbcryForAudioClassification:
+        convolutions = self._pretrained().network.front_end if self.config.front_end == "waveform" else None
+        set_seed(self.recipe.seed)
+        model = BbcryForAudioClassification(self.config)
+        if convolutions is not None:
+            model.network.front_end.load_state_dict(convolutions.state_dict())
+        return model
+
+    def _pretrained(self) -> BbcryForAudioClassification:
+        set_seed(self.recipe.seed)
+        teacher = self.recipe.teacher
+        return load_teacher(teacher.name, self.corpus.labels, teacher.layers, self.config.max_frequency)
+
+    @property
+    def _convolutions_key(self) -> str:
+        return fingerprint(self.recipe.teacher.name, self.config.max_frequency)
+
+    def _with_features(self, examples: Examples) -> Examples:
+        return examples.with_features(self._pretrained(), self._convolutions_key)
+
+    def _examples(self, schedule: Schedule, clips: list[int], seed: int) -> Examples:
+        windows = (
+            DrawnWindows(self.corpus, self.store, clips, self.recipe, schedule.windows, seed)
+            if schedule.windows
+            else PlainWindows(self.corpus, self.store, clips)
+        )
+        return Examples(windows, self.folder / "cache", self.precision)
+
+    def _training_clips(self, reasons: bool = True) -> list[int]:
+        clips = self.corpus.clips
+        return [
+            index
+            for index in self.split.train
+            if clips[index].training_label != UNSURE and not clips[index].check and (reasons or not clips[index].has_reason)
+        ]
+
+    def _validation_clips(self) -> list[int]:
+        labelled = [index for index in self.split.validation if self.corpus.clips[index].label != UNSURE]
+        return labelled[:: len(labelled) // MAX_VALIDATION_CLIPS + 1]
+
+    def _folder(self, name: str, *deciders: object) -> Path:
+        settings = self.recipe.model_dump(include=DATA_SETTINGS)
+        return self.folder / "stages" / f"{name}-{fingerprint(self.store.key, settings, *deciders)}"
+
+
+@torch.no_grad()
+def cry_probabilities(model: BbcryForAudioClassification, windows: Samples) -> np.ndarray:
+    logits = model.eval().score_windows(torch.from_numpy(windows).to(model.device))
+    return (-logits[:, 0]).sigmoid().cpu().numpy()

@@ -1,0 +1,73 @@
+"""Starts a teacher from a pretrained wav2vec2."""
+
+from collections.abc import Sequence
+
+import torch
+from transformers import Wav2Vec2Model
+
+from ..errors import CheckpointError
+from ..modeling import BbcryConfig, BbcryForAudioClassification
+
+SHARED_SETTINGS = (
+    "conv_dim",
+    "conv_kernel",
+    "conv_stride",
+    "hidden_size",
+    "intermediate_size",
+    "num_attention_heads",
+    "num_conv_pos_embeddings",
+    "num_conv_pos_embedding_groups",
+    "hidden_act",
+)
+
+
+def load_teacher(
+    name: str, labels: Sequence[str], layers: int | None = None, max_frequency: float | None = None
+) -> BbcryForAudioClassification:
+    """wav2vec2's weights (its first `layers`, or all) under a new classifier, with the convolutions frozen.
+
+    As a Bbcry model, the teacher windows, pools, saves and is measured exactly as its students are.
+    """
+    try:
+        source = Wav2Vec2Model.from_pretrained(name)
+    except OSError as error:
+        raise CheckpointError(f"the teacher {name!r} can't be loaded: {str(error).splitlines()[0]}") from error
+    settings = source.config
+    if settings.feat_extract_norm != "group" or settings.do_stable_layer_norm or settings.conv_bias:
+        raise CheckpointError(f"the teacher {name!r} does not have wav2vec2-base's layout")
+    config = BbcryConfig.from_preset(
+        "v1",
+        labels,
+        num_hidden_layers=min(layers or settings.num_hidden_layers, settings.num_hidden_layers),
+        max_frequency=max_frequency,
+        **{key: getattr(settings, key) for key in SHARED_SETTINGS},
+    )
+    teacher = BbcryForAudioClassification(config)
+    copy_weights(source, teacher)
+    teacher.network.front_end.requires_grad_(False)
+    return teacher
+
+
+@torch.no_grad()
+def copy_weights(source: Wav2Vec2Model, teacher: BbcryForAudioClassification) -> None:
+    convs, encoder = source.feature_extractor.conv_layers, source.encoder
+    parts = {f"front_end.convs.{index}": [layer.conv] for index, layer in enumerate(convs)} | {
+        "front_end.norm": [convs[0].layer_norm],
+        "encoder.feature_norm": [source.feature_projection.layer_norm],
+        "encoder.projection": [source.feature_projection.projection],
+        "encoder.position": [encoder.pos_conv_embed.conv],
+        "encoder.input_norm": [encoder.layer_norm],
+    }
+    for index, layer in enumerate(encoder.layers[: teacher.config.num_hidden_layers]):
+        attention, feed_forward = layer.get_submodule("attention"), layer.get_submodule("feed_forward")
+        parts |= {
+            f"encoder.layers.{index}.qkv": [attention.q_proj, attention.k_proj, attention.v_proj],
+            f"encoder.layers.{index}.attention_out": [attention.out_proj],
+            f"encoder.layers.{index}.attention_norm": [layer.layer_norm],
+            f"encoder.layers.{index}.expand": [feed_forward.intermediate_dense],
+            f"encoder.layers.{index}.contract": [feed_forward.output_dense],
+            f"encoder.layers.{index}.output_norm": [layer.final_layer_norm],
+        }
+    for target, modules in parts.items():
+        for name, parameter in teacher.network.get_submodule(target).named_parameters():
+            parameter.copy_(torch.cat([getattr(module, name) for module in modules]))

@@ -1,0 +1,172 @@
+"""Knowledge distillation on the Hugging Face `Trainer`."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from transformers import Trainer, TrainingArguments, default_data_collator
+from transformers.utils import SAFE_WEIGHTS_NAME
+
+from ..modeling import BbcryForAudioClassification
+from .losses import hidden_loss, label_loss, prediction_loss, uniform_layer_weights
+from .recipe import METHODS
+
+HEADS_NAME = "distillation.safetensors"
+
+
+@dataclass
+class DistillationArguments(TrainingArguments):
+    """`TrainingArguments`, and how the student learns. The defaults are the paper's Eq. 5.
+
+    Args:
+        method: `adaptive` (Eq. 2), `normal` (Eq. 1), `logits` (Eq. 4 alone) or `none` (labels alone).
+        temperature: t in Eq. 4.
+        hidden_weight: Weight of the hidden-state term.
+        hard_label_weight: Weight of a loss on the true labels, beside the teacher's.
+    """
+
+    method: str = "adaptive"
+    temperature: float = 2.0
+    hidden_weight: float = 1.0
+    hard_label_weight: float = 0.0
+    remove_unused_columns: bool = False
+
+
+class DistillationHeads(nn.Module):
+    """What exists only in training: W, and the projection head that weights the teacher's layers."""
+
+    def __init__(self, student: BbcryForAudioClassification, teacher: BbcryForAudioClassification, adaptive: bool) -> None:
+        super().__init__()
+        self.shape = (student.config.num_hidden_layers, teacher.config.num_hidden_layers)
+        self.w = nn.Linear(student.config.hidden_size, teacher.config.hidden_size, bias=False)
+        self.projection_head = None
+        if adaptive:
+            self.projection_head = nn.Linear(student.network.front_end.size, self.shape[0] * self.shape[1])
+            for parameter in self.projection_head.parameters():
+                nn.init.zeros_(parameter)  # every teacher layer starts with an equal say
+
+    def layer_weights(self, features: Tensor) -> Tensor:
+        """a in Eq. 3, (batch, M, N), from the student's convolutional features."""
+        if self.projection_head is None:
+            return uniform_layer_weights(*self.shape).to(features.device).expand(len(features), -1, -1)
+        summary = nn.functional.layer_norm(features.mean(1), features.shape[2:])
+        return self.projection_head(summary).unflatten(1, self.shape).softmax(2)
+
+
+class Distiller(nn.Module):
+    """Everything that learns, in one module, so that it is optimised, synchronised and saved together."""
+
+    def __init__(self, student: BbcryForAudioClassification, heads: DistillationHeads | None) -> None:
+        super().__init__()
+        self.student = student
+        self.heads = heads
+
+    def forward(self, input_values: Tensor | None = None, features: Tensor | None = None) -> dict[str, Tensor]:
+        features, states, logits = run_layers(self.student, input_values, features)
+        if self.heads is None:
+            return {"logits": logits}
+        projected = self.heads.w(torch.stack(states, dim=1))
+        return {"logits": logits, "projected": projected, "layer_weights": self.heads.layer_weights(features)}
+
+
+def run_layers(
+    model: BbcryForAudioClassification, input_values: Tensor | None, features: Tensor | None = None
+) -> tuple[Tensor, list[Tensor], Tensor]:
+    """The front end's features (unless given), each transformer layer's output, and the logits."""
+    network = model.network
+    if features is None:
+        features = network.front_end(input_values)
+    states = network.encoder(features)[1:]
+    return features, states, model.to_logits(network.classify(states[-1]))
+
+
+class DistillationTrainer(Trainer):
+    """Trains `model` to follow `teacher`. Checkpoints and `save_model` hold the student, ready for `from_pretrained`.
+
+    Each example is one window: `input_values` (16,000 samples) and `labels` (an id, or a mask of allowed labels).
+    What is frozen may come precomputed: `features` (the student's front end, in place of `input_values`), and
+    `teacher_logits` with `teacher_states` (in place of running the teacher).
+    """
+
+    loss_is_scaled_for_ga = False
+    args: DistillationArguments
+
+    def __init__(
+        self,
+        model: BbcryForAudioClassification,
+        teacher: BbcryForAudioClassification | None = None,
+        args: DistillationArguments | None = None,
+        **kwargs: Any,
+    ) -> None:
+        args = args or DistillationArguments()
+        if args.method not in METHODS:
+            raise ValueError(f"method must be one of {', '.join(METHODS)}, not {args.method!r}.")
+        if model.detector is not None:
+            raise ValueError("Train the model first and add its detector afterwards.")
+        heads = None
+        if args.method != "none":
+            if teacher is None or teacher.config.labels != model.config.labels:
+                raise ValueError(f"Method {args.method!r} needs a teacher with the student's labels.")
+            if args.method != "logits":
+                heads = DistillationHeads(model, teacher, adaptive=args.method == "adaptive")
+        args.label_names = ["labels"]
+        kwargs.setdefault("data_collator", default_data_collator)
+        self.student, self.heads = model, heads
+        self.teacher = None if teacher is None else teacher.to(args.device).eval()  # type: ignore[arg-type]
+        self._terms: dict[str, list[Tensor]] = defaultdict(list)
+        super().__init__(model=Distiller(model, heads), args=args, **kwargs)
+
+    def compute_loss(  # type: ignore[override]
+        self, model: nn.Module, inputs: dict[str, Tensor], return_outputs: bool = False, **_: Any
+    ) -> Any:
+        outputs = model(inputs.get("input_values"), inputs.get("features"))
+        logits, args = outputs["logits"], self.args
+        if args.method == "none" or not model.training:
+            terms = {"label_loss": label_loss(logits, inputs["labels"])}
+        else:
+            teacher_logits, teacher_states = self._teacher_outputs(inputs)
+            terms = {"prediction_loss": prediction_loss(logits, teacher_logits, args.temperature)}
+            if "projected" in outputs:
+                with self.accelerator.autocast():
+                    hidden = hidden_loss(outputs["projected"], teacher_states, outputs["layer_weights"])
+                terms["hidden_loss"] = args.hidden_weight * hidden
+            if args.hard_label_weight:
+                terms["label_loss"] = args.hard_label_weight * label_loss(logits, inputs["labels"])
+        if model.training:
+            for name, term in terms.items():
+                self._terms[name].append(term.detach())
+        loss = torch.stack(list(terms.values())).sum()
+        return (loss, {"logits": logits}) if return_outputs else loss
+
+    @torch.no_grad()
+    def _teacher_outputs(self, inputs: dict[str, Tensor]) -> tuple[Tensor, Any]:
+        if "teacher_logits" in inputs:
+            return inputs["teacher_logits"], inputs.get("teacher_states")
+        assert self.teacher is not None
+        with self.accelerator.autocast():
+            _, states, logits = run_layers(self.teacher, inputs["input_values"])
+        return logits, torch.stack(states, dim=1).float()
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        if "loss" in logs:
+            logs |= {name: torch.stack(values).mean().item() for name, values in self._terms.items()}
+            self._terms.clear()
+        super().log(logs, start_time)
+
+    def _save(self, output_dir: str | None = None, state_dict: dict | None = None) -> None:
+        folder = Path(output_dir or self.args.output_dir or ".")
+        self.student.save_pretrained(folder)
+        if self.heads is not None and folder.name.startswith("checkpoint-"):
+            save_file(self.heads.state_dict(), folder / HEADS_NAME)
+
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: nn.Module | None = None) -> None:
+        self.student.load_state_dict(load_file(Path(resume_from_checkpoint, SAFE_WEIGHTS_NAME)))
+        if self.heads is not None:
+            self.heads.load_state_dict(load_file(Path(resume_from_checkpoint, HEADS_NAME)))
+
+    def _load_best_model(self) -> None:
+        self._load_from_checkpoint(str(self.state.best_model_checkpoint))

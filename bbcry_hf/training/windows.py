@@ -1,0 +1,153 @@
+"""The windows that training sees: each clip cut plainly, or endless augmented draws."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Protocol, Self
+
+import numpy as np
+from tqdm import tqdm
+
+from ..audio import SAMPLE_RATE, WINDOW_SAMPLES, Samples, Windower, find_audio, load_audio
+from ..augment import Augmenter, synthetic
+from ..corpora.corpus import NO_CRY, SOME_CRY, Clip, Corpus
+from .recipe import Recipe
+from .store import AudioStore, fingerprint
+
+NO_CRY_SHARE = 0.6
+# Adults' laughs and children's speech, played faster, reach an infant's pitch and formants.
+NO_CRY_SPEEDS = {0.78: 0.12, 1.0: 0.52, 1.3: 0.2, 1.65: 0.16}
+TALK_KINDS = ("speech", "music", "singing")
+MIN_NOISE_S = 4
+SYNTHETIC_SOUNDS = 400
+MINED_SHARE, MINING_DRAWS = 0.5, 3
+
+
+class Windows(Protocol):
+    key: str
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, row: int) -> tuple[Samples, list[bool]]:
+        """A window, and which labels are right for it."""
+
+
+class PlainWindows:
+    """Each clip as consecutive seconds, the last one ending with the clip."""
+
+    def __init__(self, corpus: Corpus, store: AudioStore, indices: Sequence[int]) -> None:
+        self.corpus, self.store = corpus, store
+        self.key = fingerprint(store.key, indices)
+        self.places = [
+            (index, min(start, max(length - WINDOW_SAMPLES, 0)))
+            for index in indices
+            for length in [len(store.audio(index))]
+            for start in range(0, max(length - WINDOW_SAMPLES // 2, 1), WINDOW_SAMPLES)
+        ]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, row: int) -> tuple[Samples, list[bool]]:
+        index, start = self.places[row]
+        windower = Windower()
+        whole = windower.push(self.store.audio(index)[start : start + WINDOW_SAMPLES] / np.float32(32768))
+        return (whole if len(whole) else windower.finish())[0], self.corpus.allowed(self.store.clips[index].training_label)
+
+
+class DrawnWindows:
+    """Augmented windows of the training clips. Row `i` is always the same window, so runs resume and repeat exactly."""
+
+    def __init__(
+        self, corpus: Corpus, store: AudioStore, indices: Sequence[int], recipe: Recipe, count: int, seed: int
+    ) -> None:
+        self.corpus, self.count, self.seed = corpus, count, seed
+        self.clips = [store.clips[index] for index in indices]
+        self.versions = [[store.audio(index, version) for version in range(store.versions)] for index in indices]
+        self.augmenter = build_augmenter(corpus, self.clips, [versions[0] for versions in self.versions], recipe)
+        if NO_CRY in corpus.labels:
+            self._add_synthetic_sounds(min(SYNTHETIC_SOUNDS, len(indices)))
+        weights = clip_weights(self.clips, recipe.emphasis)
+        self.items = [
+            (index, speed, weights[index] * share)
+            for index, clip in enumerate(self.clips)
+            for speed, share in (NO_CRY_SPEEDS if clip.training_label == NO_CRY else {1.0: 1.0}).items()
+        ]
+        self.cumulative = np.cumsum([weight for _, _, weight in self.items])
+        settings = recipe.model_dump(include={"augmentation", "emphasis", "noise_folder", "room_folder"})
+        self.key = fingerprint(store.key, indices, settings, count, seed)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, row: int) -> tuple[Samples, list[bool]]:
+        rng = np.random.default_rng([self.seed, row])
+        index, speed, _ = self.items[np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1])]
+        return self._render(index, speed, rng), self.corpus.allowed(self.clips[index].training_label)
+
+    def mined(self, cry_probabilities: Callable[[Samples], np.ndarray], model_key: str) -> Self:
+        """A copy that spends part of its cry-free draws on the sounds and speeds that the model takes for crying."""
+        rng = np.random.default_rng(self.seed)
+        weights = np.diff(self.cumulative, prepend=0)
+        negatives = [i for i, (index, _, _) in enumerate(self.items) if self.clips[index].training_label == NO_CRY]
+        hardness = np.zeros(len(weights))
+        for start in tqdm(range(0, len(negatives), 16), desc="Mining"):
+            batch = negatives[start : start + 16]
+            windows = [self._render(*self.items[i][:2], rng) for i in batch for _ in range(MINING_DRAWS)]
+            hardness[batch] = cry_probabilities(np.stack(windows)).reshape(len(batch), -1).mean(1) * weights[batch]
+        if hardness.any():
+            mass = weights[negatives].sum()
+            weights[negatives] *= 1 - MINED_SHARE
+            weights += hardness * (MINED_SHARE * mass / hardness.sum())
+        mined = copy.copy(self)
+        mined.cumulative, mined.key = np.cumsum(weights), fingerprint(self.key, model_key)
+        return mined
+
+    def _render(self, index: int, speed: float, rng: np.random.Generator) -> Samples:
+        versions = self.versions[index]
+        return self.augmenter(versions[rng.integers(len(versions))], rng, speed)
+
+    def _add_synthetic_sounds(self, count: int) -> None:
+        rng = np.random.default_rng(0)
+        makers = [synthetic.tonal_sound] * 7 + [synthetic.noise_machine, synthetic.hum, lambda n, _: np.zeros(n, np.float32)]
+        for number in range(count):
+            self.clips.append(Clip("", NO_CRY, f"synthetic-{number}", "synthetic", "synthetic"))
+            self.versions.append([makers[number % len(makers)](3 * SAMPLE_RATE, rng)])
+
+
+def build_augmenter(corpus: Corpus, clips: Sequence[Clip], audio: Sequence[np.ndarray], recipe: Recipe) -> Augmenter:
+    """Backgrounds come from the training clips and the recipe's folders, never from validation, test or `check`."""
+    rooms = [room.load() for room in corpus.rooms if not room.check]
+    rooms += [load_audio(path) for path in find_audio([recipe.room_folder] if recipe.room_folder else [])]
+    noises: list[np.ndarray] = [load_audio(path) for path in find_audio([recipe.noise_folder] if recipe.noise_folder else [])]
+    talk = []
+    for clip, sound in zip(clips, audio, strict=True):
+        if clip.training_label != NO_CRY:
+            continue
+        if clip.kind.endswith(TALK_KINDS):
+            talk.append(sound)
+        else:
+            noises += [sound] * (len(sound) // (MIN_NOISE_S * SAMPLE_RATE))
+    return Augmenter(recipe.augmentation, rooms, noises, talk, recipe.seed)
+
+
+def clip_weights(clips: Sequence[Clip], emphasis: dict[str, float]) -> np.ndarray:
+    """How often to draw each clip: labels in balance, and no large group or kind of sound drowning the others."""
+    labels = np.array([clip.training_label for clip in clips])
+    group_sizes = Counter((clip.group, clip.training_label) for clip in clips)
+    kind_sizes = Counter((clip.source, clip.kind) for clip in clips)
+    weights = np.array(
+        [
+            group_sizes[clip.group, label] ** -0.25
+            * (emphasis.get(clip.kind, 1.0) * kind_sizes[clip.source, clip.kind] ** -0.5 if label == NO_CRY else 1.0)
+            for clip, label in zip(clips, labels, strict=True)
+        ]
+    )
+    shares = dict.fromkeys({*labels} - {NO_CRY, SOME_CRY}, 1.0)
+    if SOME_CRY in labels:
+        shares[SOME_CRY] = max(2.0 * len(shares), 1.0)
+    if NO_CRY in labels:
+        shares[NO_CRY] = sum(shares.values()) * NO_CRY_SHARE / (1 - NO_CRY_SHARE)
+    for label, share in shares.items():
+        weights[labels == label] *= share / weights[labels == label].sum()
+    return weights

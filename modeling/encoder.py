@@ -1,0 +1,62 @@
+"""The transformer over a window's frames: wav2vec2-base's layout, at any size."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers.activations import ACT2FN
+
+from .configuration_bbcry import BbcryConfig
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, config: BbcryConfig) -> None:
+        super().__init__()
+        self.heads = config.num_attention_heads
+        self.qkv = nn.Linear(config.hidden_size, 3 * config.hidden_size)
+        self.attention_out = nn.Linear(config.hidden_size, config.hidden_size)
+        self.attention_norm = nn.LayerNorm(config.hidden_size)
+        self.expand = nn.Linear(config.hidden_size, config.intermediate_size)
+        self.activation = ACT2FN[config.hidden_act]
+        self.contract = nn.Linear(config.intermediate_size, config.hidden_size)
+        self.output_norm = nn.LayerNorm(config.hidden_size)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, states: Tensor) -> Tensor:
+        query, key, value = self.qkv(states).unflatten(2, (3 * self.heads, -1)).transpose(1, 2).chunk(3, dim=1)
+        weights = (query @ key.transpose(2, 3) * query.shape[-1] ** -0.5).softmax(-1)
+        attended = (weights @ value).transpose(1, 2).flatten(2)
+        states = self.attention_norm(states + self.dropout(self.attention_out(attended)))
+        return self.output_norm(states + self.dropout(self.contract(self.activation(self.expand(states)))))
+
+
+class Encoder(nn.Module):
+    def __init__(self, config: BbcryConfig, feature_size: int) -> None:
+        super().__init__()
+        size, kernel = config.hidden_size, config.num_conv_pos_embeddings
+        self.feature_norm = nn.LayerNorm(feature_size)
+        self.projection = nn.Linear(feature_size, size)
+        self.position = (
+            nn.Conv1d(size, size, kernel, padding=kernel // 2, groups=config.num_conv_pos_embedding_groups)
+            if kernel
+            else None
+        )
+        self.input_norm = nn.LayerNorm(size)
+        self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.num_hidden_layers))
+
+    def forward(self, features: Tensor) -> list[Tensor]:
+        """The first layer's input, then each layer's output: (batch, frames, hidden_size) each."""
+        states = self.projection(self.feature_norm(features))
+        if self.position is not None:
+            states = states + F.gelu(self.positions(self.position, states))
+        hidden_states = [self.input_norm(states)]
+        for layer in self.layers:
+            hidden_states.append(layer(hidden_states[-1]))
+        return hidden_states
+
+    @staticmethod
+    def positions(conv: nn.Conv1d, states: Tensor) -> Tensor:
+        """`conv(states)`, less the taps that only ever meet padding in a window shorter than the kernel."""
+        frames, centre = int(states.shape[1]), conv.kernel_size[0] // 2
+        reach = min(centre, frames - 1)
+        kernel = conv.weight[..., centre - reach : centre + reach + 1]
+        convolved = F.conv1d(states.transpose(1, 2), kernel, conv.bias, padding=reach, groups=conv.groups)
+        return convolved[..., :frames].transpose(1, 2)

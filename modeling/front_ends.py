@@ -1,0 +1,121 @@
+"""Front ends: equal windows of samples (batch, samples) in, frames (batch, frames, size) out."""
+
+import math
+from typing import cast
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .configuration_bbcry import SAMPLE_RATE, BbcryConfig
+
+LOW_PASS_TAPS = 65
+FRAME_SAMPLES = 480
+FRAME_HOP = 320
+BIN_HZ = SAMPLE_RATE / FRAME_SAMPLES
+MIN_FREQUENCY = 150.0
+MEL_FLOOR = 1e-4  # of the window's mean power: anything fainter is codec and quantisation noise
+TINY_POWER = 1e-14  # below any recording's noise, so that level normalisation holds for very quiet ones
+
+
+class WaveformFrontEnd(nn.Module):
+    """wav2vec2's feature encoder, computed channels last, where its convolutions are fastest."""
+
+    def __init__(self, config: BbcryConfig) -> None:
+        super().__init__()
+        self.max_frequency = config.max_frequency
+        self.size = config.conv_dim[-1]
+        shapes = zip([1, *config.conv_dim[:-1]], config.conv_dim, config.conv_kernel, config.conv_stride, strict=True)
+        self.convs = nn.ModuleList(nn.Conv1d(*shape, bias=False) for shape in shapes)
+        self.norm = nn.GroupNorm(config.conv_dim[0], config.conv_dim[0])
+
+    def forward(self, windows: Tensor) -> Tensor:
+        frames = self.first_layer(windows)
+        for index in range(1, len(self.convs)):
+            frames = self.later_layer(index, frames)
+        return frames
+
+    def later_layer(self, index: int, frames: Tensor) -> Tensor:
+        conv = cast(nn.Conv1d, self.convs[index])
+        image = frames[:, None].permute(0, 3, 1, 2)  # only 2-D convolutions know channels last
+        image = F.conv2d(image, conv.weight[:, :, None], stride=(1, conv.stride[0]))
+        return F.gelu(image.permute(0, 2, 3, 1)[:, 0])
+
+    def first_layer(self, windows: Tensor) -> Tensor:
+        """Convolution, group norm and GELU. The norm's statistics come from the few taps, not the many channels."""
+        conv = cast(nn.Conv1d, self.convs[0])
+        with torch.autocast(windows.device.type, enabled=False):
+            patches = taps(self.standardise(windows.float()), conv.kernel_size[0], conv.stride[0])
+            patches = patches - patches.mean(1, keepdim=True)  # (batch, frames, taps)
+            kernel = conv.weight[:, 0].T.float()
+            covariance = patches.transpose(1, 2) @ patches / patches.shape[1]
+            variance = (covariance @ kernel * kernel).sum(1, keepdim=True)  # (batch, 1, channels)
+            kernel = kernel * self.norm.weight * (variance.relu() + self.norm.eps).rsqrt()
+            kernel = torch.cat([kernel, self.norm.bias.expand_as(variance)], dim=1)
+        return F.gelu(F.pad(patches, (0, 1), value=1.0).to(conv.weight.dtype) @ kernel.to(conv.weight.dtype))
+
+    def standardise(self, windows: Tensor) -> Tensor:
+        windows = windows - windows.mean(1, keepdim=True)
+        if self.max_frequency:
+            offsets = torch.arange(LOW_PASS_TAPS, device=windows.device) - LOW_PASS_TAPS // 2
+            taper = torch.cos(offsets * (math.pi / LOW_PASS_TAPS)) ** 2
+            kernel = torch.sinc(offsets * (2 * self.max_frequency / SAMPLE_RATE)) * taper
+            windows = F.conv1d(windows[:, None], kernel[None, None], padding=LOW_PASS_TAPS // 2)[:, 0]
+        return windows * ((windows * windows).mean(1, keepdim=True) + TINY_POWER).rsqrt()
+
+
+def taps(windows: Tensor, kernel: int, stride: int) -> Tensor:
+    """What a convolution sees at each step: (batch, samples) to (batch, steps, kernel)."""
+    span = (windows.shape[1] - kernel) // stride * stride + 1
+    return torch.stack([windows[:, tap : tap + span : stride] for tap in range(kernel)], dim=2)
+
+
+class LogMelFrontEnd(nn.Module):
+    """2-D convolutions over a level-normalised log-mel spectrogram, and over the same less each band's mean."""
+
+    def __init__(self, config: BbcryConfig) -> None:
+        super().__init__()
+        self.num_mel_bins = bands = config.num_mel_bins
+        self.max_frequency = config.max_frequency or SAMPLE_RATE / 2
+        layers: list[nn.Module] = []
+        channels = 2
+        for width, kernel, stride, band_stride in zip(
+            config.conv_dim, config.conv_kernel, config.conv_stride, config.conv_band_stride, strict=True
+        ):
+            conv = nn.Conv2d(channels, width, kernel, (stride, band_stride), kernel // 2, bias=False)
+            layers += [conv, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
+            channels, bands = width, math.ceil(bands / band_stride)
+        self.convs = nn.Sequential(*layers)
+        self.size = channels * bands
+
+    def forward(self, windows: Tensor) -> Tensor:
+        with torch.autocast(windows.device.type, enabled=False):
+            log_mel = self.log_mel(windows.float())[:, None]
+        image = torch.cat([log_mel, log_mel - log_mel.mean(2, keepdim=True)], dim=1)  # (batch, 2, frames, bands)
+        image = image.to(next(self.parameters()).dtype, memory_format=torch.channels_last)
+        return self.convs(image).permute(0, 2, 3, 1).flatten(2)
+
+    def log_mel(self, windows: Tensor) -> Tensor:
+        hops = windows.unflatten(1, (-1, FRAME_HOP))
+        frames = torch.cat([hops[:, :-1], hops[:, 1:, : FRAME_SAMPLES - FRAME_HOP]], dim=2)
+        basis, filters = self.filter_bank(windows.device)
+        spectrum = frames @ basis
+        mel = (spectrum * spectrum) @ filters
+        return (mel / (mel.mean((1, 2), keepdim=True) + TINY_POWER) + MEL_FLOOR).log()
+
+    def filter_bank(self, device: torch.device) -> tuple[Tensor, Tensor]:
+        """The Hann-windowed Fourier basis of the bins in use, and their mel weights.
+
+        Derived on each call: that keeps them out of checkpoints and exports, and ONNX Runtime folds them on loading.
+        """
+        bins = torch.arange(int(MIN_FREQUENCY / BIN_HZ), int(self.max_frequency / BIN_HZ) + 1, device=device)
+        steps = torch.arange(FRAME_SAMPLES, device=device)[:, None]
+        angles = (steps * bins % FRAME_SAMPLES) * (2 * math.pi / FRAME_SAMPLES)
+        basis = torch.cat([angles.cos(), angles.sin()], dim=1) * (steps * (math.pi / FRAME_SAMPLES)).sin() ** 2
+
+        low, high = math.log(700 + MIN_FREQUENCY), math.log(700 + self.max_frequency)
+        spacing = (high - low) / (self.num_mel_bins + 1)
+        centres = (low + spacing * torch.arange(1, self.num_mel_bins + 1, device=device)).exp()
+        widths = (centres * spacing).clamp(min=BIN_HZ)  # no band may fall between two bins
+        filters = (1 - (bins[:, None] * BIN_HZ + 700 - centres).abs() / widths).relu()
+        return basis, torch.cat([filters, filters])

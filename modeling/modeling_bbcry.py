@@ -1,0 +1,148 @@
+"""Bbcry: scores 1 s windows of a clip, and pools them into one answer."""
+
+import os
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers import PreTrainedModel, Wav2Vec2FeatureExtractor
+from transformers import initialization as init
+from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import can_return_tuple
+
+from .configuration_bbcry import HOP_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES, BbcryConfig
+from .encoder import Encoder
+from .front_ends import LogMelFrontEnd, WaveformFrontEnd
+
+WINDOWS_PER_PASS = 8  # bounds the memory that a long clip needs
+
+
+class BbcryNetwork(nn.Module):
+    """Front end, transformer and classifier for one window."""
+
+    def __init__(self, config: BbcryConfig, outputs: int) -> None:
+        super().__init__()
+        self.front_end = WaveformFrontEnd(config) if config.front_end == "waveform" else LogMelFrontEnd(config)
+        self.encoder = Encoder(config, self.front_end.size)
+        self.projector = nn.Linear(config.hidden_size, config.classifier_proj_size)
+        self.classifier = nn.Linear(config.classifier_proj_size, outputs)
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.classify(self.encoder(self.front_end(windows))[-1])
+
+    def classify(self, last_hidden_state: Tensor) -> Tensor:
+        return self.classifier(self.projector(last_hidden_state.mean(1)))
+
+
+class BbcryForAudioClassification(PreTrainedModel):
+    """Classifies 16 kHz mono audio of any length. Not a medical device.
+
+    The softmax of the logits is each label's probability. With a `no_cry` label, the first logit is the log-odds
+    against a cry and the rest are the log-probabilities of the reasons, given a cry.
+    """
+
+    config_class = BbcryConfig
+    config: BbcryConfig
+    main_input_name = "input_values"
+    input_modalities = "audio"
+
+    def __init__(self, config: BbcryConfig) -> None:
+        super().__init__(config)
+        self.network = BbcryNetwork(config, config.num_labels - bool(config.detector_config))
+        self.detector = BbcryNetwork(BbcryConfig(**config.detector_config), 1) if config.detector_config else None
+        self.post_init()
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, nn.Conv1d) and module.bias is None:
+            init.kaiming_normal_(module.weight)  # seven layers with no norm between them would fade out otherwise
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_values: Tensor,
+        attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+    ) -> SequenceClassifierOutput:
+        """
+        Args:
+            input_values: Waveforms, (batch, samples), at any level.
+            attention_mask: 1 on real samples and 0 on padding, which then has no effect on the scores.
+            labels: Label ids, (batch,), for a cross-entropy loss.
+            output_hidden_states: Also return each layer's states, (batch, frames, hidden_size), averaged over windows.
+        """
+        clips = list(input_values)
+        if attention_mask is not None:
+            clips = [clip if mask.all() else clip[mask.bool()] for clip, mask in zip(clips, attention_mask, strict=True)]
+        if not all(len(clip) and clip.sum().isfinite() for clip in clips):
+            raise ValueError("Every clip needs at least one sample, and no NaN or infinite ones.")
+        per_clip = [cut_windows(clip) for clip in clips]
+        windows = [window for clip_windows in per_clip for window in clip_windows]
+        counts = [len(clip_windows) for clip_windows in per_clip]
+
+        step = len(windows) if self.training else WINDOWS_PER_PASS
+        passes = [windows[start : start + step] for start in range(0, len(windows), step)]
+        # A graph kept for every window would make a plain call on a long clip take gigabytes.
+        with torch.set_grad_enabled(torch.is_grad_enabled() and (self.training or len(passes) == 1)):
+            window_logits = torch.cat([self.score_windows(torch.stack(batch)) for batch in passes])
+            hidden_states = self._mean_hidden_states(per_clip) if output_hidden_states else None
+        logits = torch.stack([self.pool(clip_logits) for clip_logits in window_logits.split(counts)])
+        loss = None if labels is None else F.cross_entropy(logits, labels)
+        return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=hidden_states)  # type: ignore[arg-type]
+
+    def _mean_hidden_states(self, per_clip: list[list[Tensor]]) -> tuple[Tensor, ...]:
+        def layers(window: Tensor) -> Tensor:
+            return torch.stack(self.network.encoder(self.network.front_end(window[None])))
+
+        return torch.cat([sum(map(layers, clip[1:]), layers(clip[0])) / len(clip) for clip in per_clip], 1).unbind()
+
+    def score_windows(self, windows: Tensor) -> Tensor:
+        """Logits of 1 s windows: (windows, 16000) to (windows, labels)."""
+        outputs = self.network(windows)
+        if self.detector is not None:
+            outputs = torch.cat([self.detector(windows), outputs], dim=1)
+        return self.to_logits(outputs)
+
+    def to_logits(self, outputs: Tensor) -> Tensor:
+        """Normalises the reasons among themselves, so that doubt about why never lowers the odds of a cry."""
+        outputs = outputs.float()
+        if not self.config.detects_cries:
+            return outputs.log_softmax(1)
+        return torch.cat([outputs[:, :1], outputs[:, 1:].log_softmax(1)], dim=1)
+
+    def pool(self, window_logits: Tensor) -> Tensor:
+        """One clip's logits from those of its windows. A single window passes through unchanged.
+
+        The most cry-like windows decide whether there is a cry, so a short one in a long recording counts.
+        Each window has a say in the reason as far as it is a cry.
+        """
+        if not self.config.detects_cries:
+            return window_logits.mean(0).log_softmax(0)
+        against_cry, reasons = window_logits[:, :1], window_logits[:, 1:]
+        strongest = against_cry.sort(0).values[: self.config.pooled_windows]
+        weights = (-F.softplus(against_cry)).softmax(0)
+        return torch.cat([strongest.mean(0), (weights * reasons).sum(0).log_softmax(0)])
+
+    def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:
+        """Also writes what `AutoModel` and `pipeline` need: the `auto_map` and the feature extractor."""
+        model = f"modeling_bbcry.{type(self).__name__}"
+        self.config.auto_map = {
+            "AutoConfig": "configuration_bbcry.BbcryConfig",
+            "AutoModel": model,
+            "AutoModelForAudioClassification": model,
+        }
+        Wav2Vec2FeatureExtractor(
+            sampling_rate=SAMPLE_RATE, do_normalize=False, return_attention_mask=True
+        ).save_pretrained(save_directory)
+        super().save_pretrained(save_directory, *args, **kwargs)
+
+
+def cut_windows(clip: Tensor) -> list[Tensor]:
+    """Views of 1 s every 0.5 s, and one more that ends with the clip. A shorter clip is padded with its mean."""
+    if len(clip) < WINDOW_SAMPLES:
+        return [torch.cat([clip, clip.mean().expand(WINDOW_SAMPLES - len(clip))])]
+    last = len(clip) - WINDOW_SAMPLES
+    return [clip[start : start + WINDOW_SAMPLES] for start in (*range(0, last, HOP_SAMPLES), last)]
