@@ -5,9 +5,23 @@ from importlib.util import find_spec
 EXTRA_MODULES = {
     "torch": ("torch", "transformers"),
     "export": ("torch", "transformers", "onnx", "onnxscript", "scipy"),
-    "train": ("torch", "transformers", "onnx", "onnxscript", "accelerate", "datasets", "evaluate", "sklearn"),
-    "monitor": ("paho", "sounddevice"),
-    "demo": ("gradio",),
+    "train": (
+        "torch",
+        "transformers",
+        "onnx",
+        "onnxscript",
+        "accelerate",
+        "datasets",
+        "evaluate",
+        "sklearn",
+        "librosa",
+        "pooch",
+        "matplotlib",
+        "pydantic",
+    ),
+    "monitor": ("paho", "sounddevice", "httpx"),
+    "cluster": ("distributed",),
+    "demo": ("gradio", "websockets", "wheel"),
 }
 
 

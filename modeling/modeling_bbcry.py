@@ -11,7 +11,7 @@ from transformers import initialization as init
 from transformers.modeling_outputs import SequenceClassifierOutput
 from transformers.utils import can_return_tuple
 
-from .configuration_bbcry import HOP_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES, BbcryConfig
+from .configuration_bbcry import HOP_SAMPLES, NO_CRY, SAMPLE_RATE, WINDOW_SAMPLES, BbcryConfig
 from .encoder import Encoder
 from .front_ends import LogMelFrontEnd, WaveformFrontEnd
 
@@ -58,6 +58,10 @@ class BbcryForAudioClassification(PreTrainedModel):
         super()._init_weights(module)
         if isinstance(module, nn.Conv1d) and module.bias is None:
             init.kaiming_normal_(module.weight)  # seven layers with no norm between them would fade out otherwise
+        elif isinstance(module, nn.Linear | nn.Conv2d):
+            init.kaiming_uniform_(
+                module.weight, a=5**0.5
+            )  # torch's default: a fixed 0.02 is too faint for narrow layers
 
     @can_return_tuple
     def forward(
@@ -76,7 +80,9 @@ class BbcryForAudioClassification(PreTrainedModel):
         """
         clips = list(input_values)
         if attention_mask is not None:
-            clips = [clip if mask.all() else clip[mask.bool()] for clip, mask in zip(clips, attention_mask, strict=True)]
+            clips = [
+                clip if mask.all() else clip[mask.bool()] for clip, mask in zip(clips, attention_mask, strict=True)
+            ]
         if not all(len(clip) and clip.sum().isfinite() for clip in clips):
             raise ValueError("Every clip needs at least one sample, and no NaN or infinite ones.")
         per_clip = [cut_windows(clip) for clip in clips]
@@ -125,6 +131,24 @@ class BbcryForAudioClassification(PreTrainedModel):
         strongest = against_cry.sort(0).values[: self.config.pooled_windows]
         weights = (-F.softplus(against_cry)).softmax(0)
         return torch.cat([strongest.mean(0), (weights * reasons).sum(0).log_softmax(0)])
+
+    def with_detector(self, source: "BbcryForAudioClassification") -> "BbcryForAudioClassification":
+        """This model of cries alone, with `source`'s cry detector inside it and `no_cry` as its first label."""
+        if self.config.detects_cries or not source.config.detects_cries:
+            raise ValueError(f"Only the model that gives the detector may have the label {NO_CRY!r}, and it must.")
+        labels = [NO_CRY, *self.config.labels]
+        settings = self.config.to_diff_dict() | {
+            "id2label": dict(enumerate(labels)),
+            "label2id": {label: index for index, label in enumerate(labels)},
+            "detector_config": source.config.detector_config or source.config.to_diff_dict(),
+            "cry_threshold": source.config.cry_threshold,
+            "pooled_windows": source.config.pooled_windows,
+        }
+        weights = (source.detector or source.network).state_dict()
+        weights |= {key: weights[key][:1] for key in ("classifier.weight", "classifier.bias")}
+        combined = type(self)(BbcryConfig(**settings))
+        combined.load_state_dict(self.state_dict() | {f"detector.{key}": value for key, value in weights.items()})
+        return combined.eval()
 
     def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:
         """Also writes what `AutoModel` and `pipeline` need: the `auto_map` and the feature extractor."""

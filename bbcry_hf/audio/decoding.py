@@ -13,12 +13,10 @@ from av.container import InputContainer
 
 from ..errors import AudioError
 from .arrays import BLOCK_SAMPLES
-from .mono import SAMPLE_RATE, MonoResampler, Samples, check_duration
+from .mono import MAX_DURATION_S, SAMPLE_RATE, MonoResampler, Samples, check_duration
 
 # Containers that hold their own audio. Playlists and the like, which name other files and URLs, are left out.
-FORMATS = (
-    "aac,ac3,aiff,amr,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,wav,wv"
-)
+FORMATS = "aac,ac3,aiff,amr,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,wav,wv"
 MIN_GAP_S = 0.2  # a shorter jump in timestamps is jitter
 MIN_SHORTFALL_S = 0.25  # codecs' own padding makes declared lengths a little too long
 
@@ -26,7 +24,7 @@ MIN_SHORTFALL_S = 0.25  # codecs' own padding makes declared lengths a little to
 class Decoder:
     """Decodes a container's audio to mono 16 kHz blocks. Lost stretches become silence, so that times stay true."""
 
-    def __init__(self, container: InputContainer, block_samples: int = BLOCK_SAMPLES // 4) -> None:
+    def __init__(self, container: InputContainer, block_samples: int = BLOCK_SAMPLES // 4, live: bool = False) -> None:
         if not container.streams.audio:
             raise AudioError("there is no sound track in it")
         self.stream = container.streams.audio[0]
@@ -34,6 +32,7 @@ class Decoder:
             raise AudioError("its sound track is in a codec that can't be decoded")
         self.container = container
         self.block_samples = block_samples
+        self.live = live  # then a gap has already passed on the clock
         self.position_s = 0.0
         self.damage: list[tuple[float, float]] = []
         self._converter: FrameConverter | None = None
@@ -44,7 +43,7 @@ class Decoder:
             if self._converter is None or not self._converter.accepts(frame):
                 yield from self._flush()
                 self._converter = FrameConverter(frame, self.block_samples)
-            if frame.pts is not None:
+            if frame.pts is not None and not self.live:
                 if origin_s is None:
                     origin_s = frame.time - self.position_s
                 gap_s = frame.time - origin_s - self.position_s
@@ -52,7 +51,6 @@ class Decoder:
                     yield from self._skip(gap_s)
                     self._converter = FrameConverter(frame, self.block_samples)
             self.position_s += frame.samples / frame.sample_rate
-            check_duration(self.position_s)
             yield from self._converter.push(frame)
         yield from self._flush()
 
@@ -67,7 +65,6 @@ class Decoder:
             self._mark_damage(0.0)
 
     def _skip(self, gap_s: float) -> Iterator[Samples]:
-        check_duration(self.position_s + gap_s)
         yield from self._flush()
         self._mark_damage(gap_s)
         self.position_s += gap_s
@@ -78,6 +75,8 @@ class Decoder:
         return bool(self.damage) and self.damage[-1][1] == self.position_s
 
     def _mark_damage(self, length_s: float) -> None:
+        if self.live:
+            return
         start_s = self.damage.pop()[0] if self._just_damaged() else self.position_s
         self.damage.append((start_s, self.position_s + length_s))
 
@@ -114,8 +113,8 @@ class FrameConverter:
 class Recording:
     """A local file. After `blocks` has run, `damage` and `warnings` tell what was lost."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | os.PathLike[str], max_duration_s: float = MAX_DURATION_S) -> None:
+        self.path, self.max_duration_s = Path(path), max_duration_s
         self.damage: list[tuple[float, float]] = []
         self.warnings: list[str] = []
         self.sample_rate = 0
@@ -126,8 +125,10 @@ class Recording:
                 decoder = Decoder(container)
                 self.sample_rate = decoder.stream.sample_rate
                 declared_s = self._declared_s(decoder)
-                check_duration(declared_s)
-                yield from decoder.blocks()
+                check_duration(declared_s, self.max_duration_s)
+                for block in decoder.blocks():
+                    check_duration(decoder.position_s, self.max_duration_s)
+                    yield block
         except OSError as error:
             raise AudioError(f"it can't be read: {error.strerror}") from error
         except av.FFmpegError as error:

@@ -25,9 +25,10 @@ def check_format(sample_rate: float, channels: int) -> None:
         raise AudioError(f"{channels} channels are outside the limits (1 to {MAX_CHANNELS})")
 
 
-def check_duration(duration_s: float) -> None:
-    if duration_s > MAX_DURATION_S:
-        raise AudioError(f"the audio is longer than the limit of {MAX_DURATION_S // 86400} days")
+def check_duration(duration_s: float, limit_s: float = MAX_DURATION_S) -> None:
+    if duration_s > limit_s:
+        limit = f"{limit_s / 3600:g} hours" if limit_s > 3600 else f"{limit_s / 60:g} minutes"
+        raise AudioError(f"the audio is longer than the limit of {limit}")
 
 
 def check_values(samples: Samples) -> None:

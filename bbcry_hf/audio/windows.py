@@ -27,7 +27,9 @@ class Windower:
         count = (pending - WINDOW_SAMPLES) // HOP_SAMPLES + 1
         self.windows += count
         size = audio.itemsize  # NumPy's sliding_window_view makes the same view, in a tenth of a window's scoring time
-        return np.ndarray((count, WINDOW_SAMPLES), np.float32, audio, (len(audio) - pending) * size, (HOP_SAMPLES * size, size))
+        return np.ndarray(
+            (count, WINDOW_SAMPLES), np.float32, audio, (len(audio) - pending) * size, (HOP_SAMPLES * size, size)
+        )
 
     def finish(self) -> Samples:
         """The window that ends with the stream, unless one already does. A short stream is padded with its mean."""

@@ -66,11 +66,15 @@ class Augmenter:
         span = loud_span(clip, fft.next_fast_len(round(SPAN * speed / FFT_STEP), real=True) * FFT_STEP, rng)
         if rng.random() < settings.onset:  # a sound that starts or ends inside the window
             cut = int(len(span) * WINDOW_SAMPLES / SPAN * rng.uniform(0.05, 0.4))
-            span[np.s_[-cut:] if rng.random() < 0.5 else np.s_[: int(len(span) * (1 - WINDOW_SAMPLES / SPAN)) + cut]] = 0
+            span[
+                np.s_[-cut:] if rng.random() < 0.5 else np.s_[: int(len(span) * (1 - WINDOW_SAMPLES / SPAN)) + cut]
+            ] = 0
 
         # Taking a longer or shorter span's spectrum as this span's is what changes the speed.
         spectrum = fft.rfft(span)[: SPAN // 2 + 1]
-        spectrum *= effects.random_response(SPAN // 2 + 1, rng, settings.eq_db, rng.random() < settings.cheap_microphone)[: len(spectrum)]
+        spectrum *= effects.random_response(
+            SPAN // 2 + 1, rng, settings.eq_db, rng.random() < settings.cheap_microphone
+        )[: len(spectrum)]
         if rng.random() < settings.room:
             spectrum *= pick(self.rooms if rng.random() < 0.5 else self.made_rooms, rng)[: len(spectrum)]
         window = fft.irfft(spectrum, SPAN)[-WINDOW_SAMPLES:]
@@ -87,7 +91,9 @@ class Augmenter:
                 window = effects.mix(window, self.background(pick(sounds, rng), rng), snr_db, level)
         if rng.random() < settings.gain:
             loud = rng.random() < 0.6
-            window = effects.overdriven(window, rng.uniform(2, 15)) if loud else effects.quantised(window, rng.uniform(4, 8))
+            window = (
+                effects.overdriven(window, rng.uniform(2, 15)) if loud else effects.quantised(window, rng.uniform(4, 8))
+            )
         return window / np.float32(max(np.abs(window).max(), 1e-6))
 
     def background(self, sound: np.ndarray, rng: np.random.Generator) -> Samples:

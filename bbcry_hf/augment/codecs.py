@@ -10,6 +10,7 @@ import soxr
 
 from ..audio import SAMPLE_RATE, Samples
 from ..audio.decoding import Decoder
+from ..audio.encoding import encode
 from ..errors import BbcryError
 
 # name: container, encoder, sample rate, bit rates
@@ -27,23 +28,16 @@ FAST_ENCODING = {"aac": {"aac_coder": "fast"}, "libopus": {"compression_level": 
 def through_codec(audio: Samples, codec: str, rng: np.random.Generator) -> Samples:
     """`audio` after encoding and decoding at one of the codec's low bit rates, at its old length and level."""
     gain = np.float32(rng.uniform(0.2, 0.9) / max(np.abs(audio).max(), 1e-9))
-    encoded = encode_amr(audio * gain, rng) if codec == "amr" else encode(audio * gain, codec, rng)
+    if codec == "amr":
+        encoded = encode_amr(audio * gain, rng)
+    else:
+        container_name, encoder, rate, bit_rates = ENCODERS[codec]
+        encoded = encode(
+            audio * gain, container_name, encoder, rate, int(rng.choice(bit_rates)), FAST_ENCODING.get(encoder)
+        )
     with av.open(io.BytesIO(encoded), "r") as container:
         decoded = np.concatenate(list(Decoder(container).blocks()))[: len(audio)]
     return np.pad(decoded, (0, len(audio) - len(decoded))) / gain
-
-
-def encode(audio: Samples, codec: str, rng: np.random.Generator) -> bytes:
-    container_name, encoder, rate, bit_rates = ENCODERS[codec]
-    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(audio[None]), format="flt", layout="mono")
-    frame.sample_rate = SAMPLE_RATE
-    buffer = io.BytesIO()
-    with av.open(buffer, "w", format=container_name) as container:
-        stream = container.add_stream(encoder, rate, FAST_ENCODING.get(encoder), layout="mono")
-        assert isinstance(stream, av.AudioStream)
-        stream.bit_rate = int(rng.choice(bit_rates))
-        container.mux([*stream.encode(frame), *stream.encode(None)])
-    return buffer.getvalue()
 
 
 def encode_amr(audio: Samples, rng: np.random.Generator) -> bytes:

@@ -5,6 +5,8 @@ from scipy import fft
 
 from ..audio import SAMPLE_RATE, Samples
 
+RESPONSE_STEP = 16  # bins that share a gain: a few Hz, and far cheaper than one gain each
+
 
 def rms(audio: Samples) -> float:
     return float(np.sqrt(np.dot(audio, audio) / len(audio))) + 1e-9
@@ -35,10 +37,8 @@ def random_response(bins: int, rng: np.random.Generator, depth_db: float, cheap:
     if cheap:
         gains_db -= 30 * np.maximum(1 - knots_hz / rng.uniform(200, 700), 0)
         gains_db -= np.maximum(knots_hz - rng.uniform(2300, 3800), 0) / 40
-    gains = 10 ** (gains_db / 20)
-    steps = np.diff(np.round(knots_hz / knots_hz[-1] * bins).astype(int))
-    ramps = [np.linspace(gains[i], gains[i + 1], count, dtype=np.float32) for i, count in enumerate(steps)]
-    return np.concatenate(ramps)
+    coarse = np.interp(np.arange(0, bins, RESPONSE_STEP), knots_hz * (bins / knots_hz[-1]), gains_db)
+    return np.repeat((10 ** (coarse / 20)).astype(np.float32), RESPONSE_STEP)[:bins]
 
 
 def filtered(audio: Samples, rng: np.random.Generator, depth_db: float, cheap: bool = False) -> Samples:

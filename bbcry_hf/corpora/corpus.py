@@ -1,16 +1,22 @@
 """What every reader returns."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
 from ..audio import SAMPLE_RATE, Recording, Samples
-from ..errors import AudioError
+from ..errors import AudioError, CorpusError
+from ..names import NO_CRY, SOME_CRY, UNSURE
 
-NO_CRY = "no_cry"
-SOME_CRY = "cry"  # beside named reasons, this means "one of them"
-UNSURE = "unsure"
+UNGROUPED_CAUTION = (
+    "Each file is its own group, so nothing rules out one infant, or pieces of one recording, on both sides of a split."
+    " Figures may then measure memory of voices and rooms, and they prove no reason."
+)
 
 
 @dataclass(frozen=True)
@@ -36,19 +42,46 @@ class Clip:
         return self.label not in (NO_CRY, SOME_CRY, UNSURE)
 
     def load(self) -> Samples:
-        """The clip's stretch of its file, without ever holding the rest."""
-        start = round(self.start_s * SAMPLE_RATE)
-        end = None if self.end_s is None else round(self.end_s * SAMPLE_RATE)
-        parts, position = [], 0
-        for block in Recording(self.path).blocks():
-            if position + len(block) > start:
-                parts.append(block[max(start - position, 0) : None if end is None else end - position])
-            position += len(block)
-            if end is not None and position >= end:
-                break
-        if not parts:
-            raise AudioError(f"it ends at {position / SAMPLE_RATE:.1f} s, before the clip's start ({self.start_s:g} s)")
-        return np.concatenate(parts)
+        return next(cut_clips(Recording(self.path), [self]))[1]
+
+
+def cut_clips(recording: Recording, clips: Sequence[Clip]) -> Iterator[tuple[int, Samples]]:
+    """Each clip's number and audio, from one pass over their file that holds only the clips under way."""
+    spans = [(round(clip.start_s * SAMPLE_RATE), (clip.end_s or math.inf) * SAMPLE_RATE) for clip in clips]
+    waiting = sorted(range(len(clips)), key=spans.__getitem__, reverse=True)
+    parts: dict[int, list[Samples]] = {}
+    position = 0
+    for block in recording.blocks():
+        while waiting and spans[waiting[-1]][0] < position + len(block):
+            parts[waiting.pop()] = []
+        for number in list(parts):
+            start, end = spans[number]
+            parts[number].append(block[max(start - position, 0) : max(round(min(end - position, len(block))), 1)])
+            if end <= position + len(block):
+                yield number, np.concatenate(parts.pop(number))
+        position += len(block)
+        if not waiting and not parts:
+            return
+    if waiting:
+        start_s = clips[waiting[-1]].start_s
+        raise AudioError(f"it ends at {position / SAMPLE_RATE:.1f} s, before a clip's start ({start_s:g} s)")
+    for number, pieces in parts.items():
+        yield number, np.concatenate(pieces)
+
+
+def load_clips(clips: Sequence[Clip]) -> Iterator[Samples]:
+    """The clips' audio in order. Neighbours from one file share a pass over it."""
+    for path, neighbours in groupby(clips, key=lambda clip: clip.path):
+        early: dict[int, Samples] = {}
+        due = 0
+        try:
+            for number, audio in cut_clips(Recording(path), list(neighbours)):
+                early[number] = audio
+                while due in early:
+                    yield early.pop(due)
+                    due += 1
+        except AudioError as error:
+            raise CorpusError(f"{path}: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -59,6 +92,8 @@ class Corpus:
     """False when nothing says which clips share an infant, so that each file had to be its own group."""
     rooms: list[Clip] = field(default_factory=list)
     credits: list[str] = field(default_factory=list)
+    tables: Path | None = None
+    """The folder of `yamnet.csv` and `noisy.csv`, for the open audio."""
 
     @cached_property
     def labels(self) -> list[str]:
@@ -66,6 +101,11 @@ class Corpus:
         present = {clip.label for clip in self.clips}
         reasons = sorted({clip.label for clip in self.clips if clip.has_reason}) or sorted(present & {SOME_CRY})
         return [NO_CRY] * (NO_CRY in present) + reasons
+
+    @cached_property
+    def has_real_groups(self) -> bool:
+        """One file a group is no evidence that infants are kept apart, whatever the column is called."""
+        return self.grouped and len({clip.group for clip in self.clips}) < len({clip.path for clip in self.clips})
 
     def allowed(self, label: str) -> list[bool]:
         """Which of the model's labels are right for a clip with this label."""

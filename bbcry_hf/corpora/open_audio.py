@@ -4,10 +4,18 @@ import csv
 from collections import defaultdict
 from pathlib import Path
 
-from .corpus import NO_CRY, SOME_CRY, UNSURE, Clip, Corpus
+from ..names import NO_CRY, SOME_CRY, UNSURE
+from .corpus import Clip, Corpus
 
 TRUSTED_REASONS = "corvin"  # elsewhere a reason is a parent's guess
 YAMNET_NO_CRY, YAMNET_CRY = 0.2, 0.8
+
+
+def is_open_audio(path: Path) -> bool:
+    if path.name != "clips.csv" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.readline().startswith(b"path,label,kind,group,corpus,use,")
 
 
 def read_table(path: Path) -> list[dict[str, str]]:
@@ -45,7 +53,7 @@ def read_open_audio(folder: Path) -> Corpus:
         f"{source} ({'; '.join(sorted(licences[source]))}), from {', '.join(sorted(repos[source]))}"
         for source in sorted(licences)
     ]
-    return Corpus("open audio", clips, rooms=rooms, credits=credits)
+    return Corpus("open audio", clips, rooms=rooms, credits=credits, tables=folder)
 
 
 def model_label(kind: str, yamnet: float | None) -> str | None:

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from .corpus import UNSURE, Clip
+from ..names import UNSURE
+from .corpus import Clip
 
 Key = str | int
 

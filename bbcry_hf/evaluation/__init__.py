@@ -1,0 +1,1 @@
+"""Measures a checkpoint honestly: intervals over groups, controls, hard conditions and speed."""

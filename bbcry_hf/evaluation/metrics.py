@@ -15,6 +15,12 @@ def accuracy(matrix: np.ndarray) -> float:
     return float(matrix.trace() / matrix.sum())
 
 
+def balanced_accuracy(matrix: np.ndarray) -> float:
+    """The mean recall of the labels that have a true example."""
+    present = matrix.sum(1) > 0
+    return float(np.mean(matrix.diagonal()[present] / matrix.sum(1)[present]))
+
+
 def macro_f1(matrix: np.ndarray) -> float:
     """The mean F1 of the labels that have a true example."""
     present = matrix.sum(1) > 0

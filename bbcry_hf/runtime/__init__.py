@@ -1,0 +1,1 @@
+"""Runs a checkpoint without torch: verdicts for clips, and episodes for streams."""

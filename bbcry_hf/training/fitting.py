@@ -3,9 +3,11 @@
 import json
 import math
 import shutil
+import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from accelerate import PartialState
 from datasets import Dataset
@@ -15,13 +17,27 @@ from transformers.trainer import TRAINER_STATE_NAME
 from ..errors import BbcryError
 from ..evaluation.metrics import window_metrics
 from ..modeling import BbcryForAudioClassification
-from .recipe import Schedule
+from .muon import Muon
+from .recipe import Schedule, Stage
 from .trainer import DistillationArguments, DistillationTrainer
 
 SAVES_PER_RUN, MIN_STEPS_BETWEEN_SAVES = 20, 25
 WARMUP = 0.04
 LOG_NAME = "log.json"
 DISTILLATION_SETTINGS = {"method", "temperature", "hidden_weight", "hard_label_weight"}
+
+
+class StepTimer(TrainerCallback):
+    """The time between updates, which leaves out validation and saving if taken at the median."""
+
+    def __init__(self) -> None:
+        self.ends: list[float] = []
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        self.ends.append(time.perf_counter())
+
+    def median_s(self) -> float:
+        return float(np.median(np.diff(self.ends))) if len(self.ends) > 1 else 0.0
 
 
 class SaveBetweenEpochs(TrainerCallback):
@@ -47,6 +63,7 @@ def fit(
     if uneven:
         raise BbcryError(f"batch_size {schedule.batch_size} must be a multiple of the processes times `accumulation`")
     work = folder.with_name(f"{folder.name}.unfinished")
+    steps_per_epoch = math.ceil(len(train) / schedule.batch_size)
     keep_best = schedule.keep_best and validation is not None
     args = DistillationArguments(
         output_dir=str(work),
@@ -63,7 +80,7 @@ def fit(
         save_total_limit=2,
         load_best_model_at_end=keep_best,
         metric_for_best_model="macro_f1" if keep_best else None,
-        logging_steps=max(math.ceil(len(train) / schedule.batch_size) * schedule.epochs // SAVES_PER_RUN, 1),
+        logging_steps=max(steps_per_epoch * schedule.epochs // SAVES_PER_RUN, 1),
         use_cpu=state.device.type == "cpu",
         bf16=precision == torch.bfloat16,
         fp16=precision == torch.float16,
@@ -75,6 +92,7 @@ def fit(
         disable_tqdm=False,
         **({"method": "none"} | schedule.model_dump(include=DISTILLATION_SETTINGS)),
     )
+    timer = StepTimer()
     trainer = DistillationTrainer(
         model,
         teacher,
@@ -82,12 +100,19 @@ def fit(
         train_dataset=train,
         eval_dataset=validation,
         compute_metrics=window_metrics,
-        callbacks=[SaveBetweenEpochs()],
+        callbacks=[SaveBetweenEpochs(), timer],
     )
+    if isinstance(schedule, Stage) and schedule.optimizer == "muon":
+        dtype = torch.bfloat16 if precision == torch.bfloat16 else torch.float32
+        trainer.optimizer = Muon(trainer.model, schedule.learning_rate, schedule.weight_decay, dtype)
     trainer.train(resume_from_checkpoint=last_whole_checkpoint(work))
     if state.is_main_process:
         trainer.save_model(str(work / "model"))
-        log = {"history": trainer.state.log_history, "layer_weights": mean_layer_weights(trainer, train)}
+        log = {
+            "history": trainer.state.log_history,
+            "layer_weights": mean_layer_weights(trainer, train),
+            "epoch_s": timer.median_s() * steps_per_epoch,
+        }
         (work / "model" / LOG_NAME).write_text(json.dumps(log))
         (work / "model").rename(folder)
         shutil.rmtree(work)

@@ -43,6 +43,7 @@ class Stage(Schedule):
     temperature: PositiveFloat = 2.0
     hidden_weight: float = 1.0
     hard_label_weight: float = 0.0
+    optimizer: Literal["adam", "muon"] = "adam"
     mine: bool = False
     """Draw more of the cry-free sounds that the model so far takes for crying."""
     reasons: bool = True
@@ -63,6 +64,8 @@ class Recipe(Settings):
     stages: list[Stage] = Field([Stage()], min_length=1)
     freeze_convolutions: bool = True
     """A waveform student keeps the teacher's convolutions, whose output is then computed only once."""
+    cache_teacher: bool = True
+    """Run the teacher once for each window, and keep its output on disk: 75 kB a window for each of its layers."""
     mixed_precision: bool = True
     augmentation: Augmentation = Augmentation()
     noise_folder: Path | None = None
@@ -73,6 +76,8 @@ class Recipe(Settings):
     """Also retrain the stages that learn reasons over this many grouped folds, to test on every group."""
     false_alarm_rate: Share = 0.01
     """The share of cry-free validation clips that the default threshold may call crying."""
+    rare_reasons: dict[str, Share] = {}
+    """Reasons that may be named for at most this share of the validation cries whose reason is unknown."""
     detector: str = "bbcry-edge"
     """The model whose cry detector goes inside one that was trained on cries alone."""
 

@@ -1,9 +1,8 @@
 """A recipe on one split of a corpus: the teacher, then the student's stages. Finished work is reused."""
 
-import json
 import logging
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +11,18 @@ from accelerate import PartialState
 from transformers import set_seed
 
 from ..audio import Samples
-from ..corpora.corpus import UNSURE, Corpus
+from ..corpora.corpus import Corpus
 from ..corpora.splits import Split
 from ..errors import CorpusError
+from ..files import write_json
 from ..modeling import BbcryConfig, BbcryForAudioClassification
+from ..names import UNSURE
 from .examples import Examples, half_precision
 from .fitting import fit
 from .recipe import Recipe, Schedule
 from .store import AudioStore, fingerprint
 from .teacher import load_teacher
-from .windows import DrawnWindows, PlainWindows
+from .windows import DrawnWindows, PlainWindows, Windows
 
 logger = logging.getLogger(__name__)
 
@@ -45,12 +46,13 @@ class Run:
     def teacher(self) -> Path:
         """The folder of the fine-tuned teacher."""
         schedule = self.recipe.teacher
-        folder = self._folder("teacher", schedule, self._convolutions_key, self._training_clips(), self.split.validation)
+        folder = self._folder(
+            "teacher", schedule, self._convolutions_key, self._training_clips(), self.split.validation
+        )
         if not folder.exists():
             logger.info("Fine-tuning the teacher, %s", schedule.name)
-            examples = self._examples(schedule, self._training_clips(), self.recipe.seed)
-            train, columns = self._with_features(examples), ["features", "labels"]
-            self._fit(self._pretrained(), None, schedule, train, columns, folder)
+            examples = self.examples(self._windows(schedule, self._training_clips(), self.recipe.seed), features=True)
+            self._fit(self._pretrained(), None, schedule, examples, ["features", "labels"], folder)
         return folder
 
     def student(self, stages: int | None = None) -> Path:
@@ -78,28 +80,31 @@ class Run:
         model = BbcryForAudioClassification.from_pretrained(previous) if previous else self._new_student()
         model.network.front_end.requires_grad_(not frozen)
         # A stage with a teacher draws the teacher's own windows, whose features are already cached.
-        examples = self._examples(stage, clips, self.recipe.seed + (0 if teacher_folder else number - 1))
-        if stage.mine and previous and isinstance(examples.windows, DrawnWindows):
-            mined = examples.windows.mined(lambda windows: cry_probabilities(model, windows), previous.name)
-            examples = Examples(mined, examples.folder, self.precision)
-        if frozen or teacher_folder:
-            examples = self._with_features(examples)
+        windows = self._windows(stage, clips, self.recipe.seed + (0 if teacher_folder else number - 1))
+        if stage.mine and previous and isinstance(windows, DrawnWindows):
+            windows = windows.mined(partial(cry_probabilities, model), previous.name)
+        teacher = BbcryForAudioClassification.from_pretrained(teacher_folder) if teacher_folder else None
+        examples = self.examples(windows, features=frozen or bool(teacher and self.recipe.cache_teacher))
         columns = ["features" if frozen else "input_values", "labels"]
-        teacher = None
-        if teacher_folder:
-            teacher = BbcryForAudioClassification.from_pretrained(teacher_folder)
+        if teacher and teacher_folder and self.recipe.cache_teacher:
             examples = examples.with_teacher(teacher, teacher_folder.name)
             columns += ["teacher_logits"] + ["teacher_states"] * (stage.method != "logits")
+        elif teacher and frozen:
+            columns.append("input_values")
         self._fit(model, teacher, stage, examples, columns, folder)
         return folder
 
-    def save_settings(self) -> None:
+    def examples(self, windows: Windows, features: bool) -> Examples:
+        """`features` adds the output of the pretrained convolutions."""
+        examples = Examples(windows, self.folder / "cache", self.precision)
+        return examples.with_features(self._pretrained(), self._convolutions_key) if features else examples
+
+    def save_settings(self, splits_name: str = "splits.json") -> None:
         """Records the recipe and which clips went where."""
         if PartialState().is_main_process:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / "recipe.json").write_text(self.recipe.model_dump_json(indent=2))
+            write_json(self.folder / "recipe.json", self.recipe.model_dump(mode="json"))
             parts = {name: [asdict(self.corpus.clips[i]) for i in ids] for name, ids in asdict(self.split).items()}
-            (self.folder / "splits.json").write_text(json.dumps({"format_version": 1} | parts, indent=1))
+            write_json(self.folder / splits_name, {"format_version": 1} | parts)
 
     def _fit(
         self,
@@ -112,8 +117,8 @@ class Run:
     ) -> None:
         validation = None
         if clips := self._validation_clips():
-            plain = Examples(PlainWindows(self.corpus, self.store, clips), examples.folder, self.precision)
-            validation = (self._with_features(plain) if "features" in columns else plain).dataset(columns[:2])
+            plain = PlainWindows(self.corpus, self.store, clips)
+            validation = self.examples(plain, features="features" in columns).dataset(columns[:2])
         set_seed(self.recipe.seed)
         fit(model, teacher, schedule, examples.dataset(columns), validation, folder, self.recipe.seed, self.precision)
 
@@ -134,23 +139,19 @@ class Run:
     def _convolutions_key(self) -> str:
         return fingerprint(self.recipe.teacher.name, self.config.max_frequency)
 
-    def _with_features(self, examples: Examples) -> Examples:
-        return examples.with_features(self._pretrained(), self._convolutions_key)
-
-    def _examples(self, schedule: Schedule, clips: list[int], seed: int) -> Examples:
-        windows = (
-            DrawnWindows(self.corpus, self.store, clips, self.recipe, schedule.windows, seed)
-            if schedule.windows
-            else PlainWindows(self.corpus, self.store, clips)
-        )
-        return Examples(windows, self.folder / "cache", self.precision)
+    def _windows(self, schedule: Schedule, clips: list[int], seed: int) -> Windows:
+        if schedule.windows:
+            return DrawnWindows(self.corpus, self.store, clips, self.recipe, schedule.windows, seed)
+        return PlainWindows(self.corpus, self.store, clips)
 
     def _training_clips(self, reasons: bool = True) -> list[int]:
         clips = self.corpus.clips
         return [
             index
             for index in self.split.train
-            if clips[index].training_label != UNSURE and not clips[index].check and (reasons or not clips[index].has_reason)
+            if clips[index].training_label != UNSURE
+            and not clips[index].check
+            and (reasons or not clips[index].has_reason)
         ]
 
     def _validation_clips(self) -> list[int]:

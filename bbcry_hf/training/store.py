@@ -13,8 +13,7 @@ from datasets import Dataset
 
 from ..audio import Samples
 from ..augment import through_codec
-from ..corpora.corpus import Clip
-from ..errors import AudioError, CorpusError
+from ..corpora.corpus import Clip, load_clips
 
 CLIPS_PER_PROCESS = 500
 
@@ -73,11 +72,7 @@ class AudioStore:
 
     def _decode(self, rows: list[int]) -> dict[str, list[bytes]]:
         columns: dict[str, list[bytes]] = {f"version {version}": [] for version in range(self.versions)}
-        for row in rows:
-            try:
-                audio = self.clips[row].load()
-            except AudioError as error:
-                raise CorpusError(f"{self.clips[row].path}: {error}") from error
+        for row, audio in zip(rows, load_clips([self.clips[row] for row in rows]), strict=True):
             rng = np.random.default_rng(row)
             coded = [through_codec(audio, str(rng.choice(choice)), rng) for choice in self.codec_choices]
             for column, version in zip(columns.values(), [audio, *coded], strict=True):

@@ -39,7 +39,9 @@ class DistillationArguments(TrainingArguments):
 class DistillationHeads(nn.Module):
     """What exists only in training: W, and the projection head that weights the teacher's layers."""
 
-    def __init__(self, student: BbcryForAudioClassification, teacher: BbcryForAudioClassification, adaptive: bool) -> None:
+    def __init__(
+        self, student: BbcryForAudioClassification, teacher: BbcryForAudioClassification, adaptive: bool
+    ) -> None:
         super().__init__()
         self.shape = (student.config.num_hidden_layers, teacher.config.num_hidden_layers)
         self.w = nn.Linear(student.config.hidden_size, teacher.config.hidden_size, bias=False)

@@ -10,7 +10,8 @@ from tqdm import tqdm
 
 from ..audio import SAMPLE_RATE, WINDOW_SAMPLES, Samples, Windower, find_audio, load_audio
 from ..augment import Augmenter, synthetic
-from ..corpora.corpus import NO_CRY, SOME_CRY, Clip, Corpus
+from ..corpora.corpus import Clip, Corpus
+from ..names import NO_CRY, SOME_CRY
 from .recipe import Recipe
 from .store import AudioStore, fingerprint
 
@@ -52,7 +53,9 @@ class PlainWindows:
         index, start = self.places[row]
         windower = Windower()
         whole = windower.push(self.store.audio(index)[start : start + WINDOW_SAMPLES] / np.float32(32768))
-        return (whole if len(whole) else windower.finish())[0], self.corpus.allowed(self.store.clips[index].training_label)
+        return (whole if len(whole) else windower.finish())[0], self.corpus.allowed(
+            self.store.clips[index].training_label
+        )
 
 
 class DrawnWindows:
@@ -109,7 +112,11 @@ class DrawnWindows:
 
     def _add_synthetic_sounds(self, count: int) -> None:
         rng = np.random.default_rng(0)
-        makers = [synthetic.tonal_sound] * 7 + [synthetic.noise_machine, synthetic.hum, lambda n, _: np.zeros(n, np.float32)]
+        makers = [synthetic.tonal_sound] * 7 + [
+            synthetic.noise_machine,
+            synthetic.hum,
+            lambda n, _: np.zeros(n, np.float32),
+        ]
         for number in range(count):
             self.clips.append(Clip("", NO_CRY, f"synthetic-{number}", "synthetic", "synthetic"))
             self.versions.append([makers[number % len(makers)](3 * SAMPLE_RATE, rng)])
@@ -119,7 +126,9 @@ def build_augmenter(corpus: Corpus, clips: Sequence[Clip], audio: Sequence[np.nd
     """Backgrounds come from the training clips and the recipe's folders, never from validation, test or `check`."""
     rooms = [room.load() for room in corpus.rooms if not room.check]
     rooms += [load_audio(path) for path in find_audio([recipe.room_folder] if recipe.room_folder else [])]
-    noises: list[np.ndarray] = [load_audio(path) for path in find_audio([recipe.noise_folder] if recipe.noise_folder else [])]
+    noises: list[np.ndarray] = [
+        load_audio(path) for path in find_audio([recipe.noise_folder] if recipe.noise_folder else [])
+    ]
     talk = []
     for clip, sound in zip(clips, audio, strict=True):
         if clip.training_label != NO_CRY:

@@ -1,0 +1,1 @@
+"""How fast Bbcry is, as ratios from one run."""

@@ -1,0 +1,61 @@
+"""`bbcry classify`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from ..errors import AudioError, BbcryError
+from ..names import DEFAULT_MODEL
+from ..runtime import wording
+from ..runtime.verdict import Verdict
+from .output import Json, Model, Threads, complain, report_failure, say, say_json
+
+app = typer.Typer()
+EXAMPLE_NAME = "synthetic example"
+
+
+@app.command()
+def classify(
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="PATH...", help="Recordings, or folders of them.")
+    ] = None,
+    model: Model = DEFAULT_MODEL,
+    threads: Threads = None,
+    json: Json = False,
+    example: Annotated[bool, typer.Option("--example", help="Classify a generated, synthetic cry.")] = False,
+) -> None:
+    """Say whether a baby is crying in each recording, and what the cry sounds like."""
+    from ..audio import SAMPLE_RATE, find_audio
+    from ..audio.example import synthetic_cry
+    from ..runtime.batch import classify_files
+    from ..runtime.classifier import load
+
+    if not paths and not example:
+        raise BbcryError("give a recording or a folder, or try --example")
+    failed = spoke_of_reasons = False
+    if example:
+        verdict = load(model, threads).classify(synthetic_cry(), SAMPLE_RATE)
+        verdict.path = EXAMPLE_NAME
+        spoke_of_reasons |= report(verdict, json)
+    for path, outcome in classify_files(list(find_audio(paths)), model, threads) if paths else ():
+        if isinstance(outcome, AudioError):
+            failed = True
+            report_failure(path, outcome, json)
+        else:
+            spoke_of_reasons |= report(outcome, json)
+    if spoke_of_reasons and not json:
+        say("", wording.DISCLAIMER)
+    raise typer.Exit(int(failed))
+
+
+def report(verdict: Verdict, json: bool) -> bool:
+    """Prints one verdict, and returns whether it spoke of reasons."""
+    for warning in verdict.warnings:
+        complain(f"{verdict.path}: {warning}")
+    explanation = wording.explanation(verdict)
+    if json:
+        say_json(asdict(verdict) | wording.notice_field(verdict.reason))
+    else:
+        say(f"{verdict.path}: {wording.headline(verdict)} {explanation}".rstrip())
+    return bool(explanation)

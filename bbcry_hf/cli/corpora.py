@@ -1,0 +1,61 @@
+"""`bbcry inspect` and `bbcry fetch`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import require_extra
+from ..runtime.wording import span
+from .output import CorpusArgument, Json, complain, say, say_json, say_table
+
+app = typer.Typer()
+
+
+@app.command()
+def inspect(corpus: CorpusArgument, json: Json = False) -> None:
+    """Count a corpus's clips and groups, and find what would spoil a study of it."""
+    from ..corpora import read_corpus
+    from ..corpora.audit import MIN_GROUPS, audit_corpus
+
+    summary = audit_corpus(read_corpus(corpus)).summary()
+    if json:
+        say_json(summary)
+    else:
+        lengths = summary["duration_s"]
+        say(
+            f"{summary['name']}: {summary['clips']} clips in {summary['groups']} groups, {span(lengths['total'])} in all",
+            "",
+        )
+        say_table(
+            ["label", "clips", "groups"],
+            ([name, str(n["clips"]), str(n["groups"])] for name, n in summary["labels"].items()),
+        )
+        say(
+            "",
+            f"Clips last {lengths['shortest']:.1f} to {lengths['longest']:.1f} s (median {lengths['median']:.1f} s).",
+        )
+        say("Sample rates: " + ", ".join(f"{rate} Hz ({count})" for rate, count in summary["sample_rates"].items()))
+        if summary["too_few_groups"]:
+            say(f"Too few groups to test (fewer than {MIN_GROUPS}): {', '.join(summary['too_few_groups'])}")
+        for paths in summary["duplicates_across_groups"]:
+            say(f"The same audio in different groups: {', '.join(paths)}")
+        if summary["caution"]:
+            say(summary["caution"])
+    for path, cause in summary["unreadable"].items():
+        complain(f"{path}: {cause}")
+    raise typer.Exit(int(bool(summary["unreadable"])))
+
+
+@app.command()
+def fetch(
+    folder: Annotated[Path, typer.Argument(help="Where the audio goes.")] = Path("data"),
+    source: Annotated[list[str] | None, typer.Option(help="Only this source, such as corvin. May be repeated.")] = None,
+    mirror: Annotated[str | None, typer.Option(help="An address to use in place of GitHub's raw files.")] = None,
+) -> None:
+    """Download the open audio that the shipped models learned from. Run it again to resume."""
+    require_extra("train")
+    from ..corpora import fetching
+
+    count = fetching.fetch(folder, source, mirror or fetching.HOST)
+    say(f"{count} files are in {folder}. Each keeps its publisher's licence: see clips.csv there.")

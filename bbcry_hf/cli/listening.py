@@ -1,0 +1,161 @@
+"""`bbcry listen`."""
+
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, get_args
+
+import typer
+
+from ..errors import BbcryError, require_extra
+from ..monitor.events import Event, Kind
+from ..names import DEFAULT_MODEL
+from ..runtime.wording import printable
+from .output import Json, Model, say_table, show_progress_messages
+from .scanning import Calibration, MinDuration, Threshold, chosen_threshold
+
+if TYPE_CHECKING:
+    from ..monitor.watch import Watch
+
+app = typer.Typer()
+
+METER_WIDTH, METER_FLOOR_DB = 24, -72
+CLEAR_LINE = "\r\x1b[K"
+
+
+class Terminal:
+    """Prints events, and on a terminal the level and the state. Neither is done on the listening thread."""
+
+    def __init__(self, json: bool, stop: threading.Event) -> None:
+        self.json, self.stop = json, stop
+        self.live = sys.stderr.isatty()
+        self.watch: Watch | None = None
+        # Not sys.stdout: a write blocked on a full pipe would hold its lock, and with it the program's exit.
+        self._out = open(sys.stdout.fileno(), "wb", buffering=0, closefd=False)  # noqa: SIM115
+        if self.live:
+            threading.Thread(target=self._draw, daemon=True).start()
+
+    def __call__(self, event: Event) -> None:
+        if self.json or event.event != "heartbeat":
+            line = event.as_json() if self.json else printable(f"{event.time[11:19]}  {event.message}")
+            if self.live:
+                print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
+            try:
+                self._out.write(f"{line}\n".encode())
+            except BrokenPipeError:
+                self.stop.set()
+
+    def show(self, watch: "Watch") -> None:
+        self.watch = watch
+
+    def _draw(self) -> None:
+        while not self.stop.wait(0.25):
+            if watch := self.watch:
+                level_db = max(watch.level_db, METER_FLOOR_DB)
+                bar = "#" * round(METER_WIDTH * (1 - min(level_db, 0) / METER_FLOOR_DB))
+                state = "CAN'T HEAR" if not watch.hearing else "CRYING" if watch.crying else "no crying"
+                print(
+                    f"{CLEAR_LINE}[{bar:{METER_WIDTH}}] {level_db:4.0f} dB  {state}",
+                    end="",
+                    file=sys.stderr,
+                    flush=True,
+                )
+
+
+@app.command(context_settings={"allow_extra_args": True})
+def listen(
+    context: typer.Context,
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            envvar="BBCRY_SOURCE",
+            help="A microphone's number or name, an rtsp:// or http:// address, or - for standard input.",
+        ),
+    ] = None,
+    list_microphones: Annotated[bool, typer.Option("--list", help="List the microphones.")] = False,
+    rate: Annotated[
+        int | None, typer.Option(help="Standard input is raw 16-bit little-endian samples at this rate.")
+    ] = None,
+    channels: Annotated[int, typer.Option(help="The channels of raw samples.")] = 1,
+    model: Model = DEFAULT_MODEL,
+    json: Json = False,
+    name: Annotated[str, typer.Option(help="This monitor's name in events and in Home Assistant.")] = "bbcry",
+    log: Annotated[Path | None, typer.Option(help="Append the events to this file, for `bbcry diary`.")] = None,
+    webhook: Annotated[
+        list[str] | None, typer.Option(envvar="BBCRY_WEBHOOK", metavar="URL", help="POST each event as JSON.")
+    ] = None,
+    push: Annotated[
+        list[str] | None,
+        typer.Option(envvar="BBCRY_PUSH", metavar="URL", help="POST each message as text, as ntfy wants."),
+    ] = None,
+    command: Annotated[
+        str | None, typer.Option(help="Run this for each event, with no shell. See BBCRY_EVENT and BBCRY_MESSAGE.")
+    ] = None,
+    command_on: Annotated[
+        list[str] | None, typer.Option(metavar="EVENT", help="Run the command only for this event.")
+    ] = None,
+    mqtt: Annotated[
+        str | None, typer.Option(envvar="BBCRY_MQTT", metavar="URL", help="mqtt://user:password@host")
+    ] = None,
+    clips: Annotated[Path | None, typer.Option(help="Keep a clip of each episode in this folder.")] = None,
+    threshold: Threshold = None,
+    calibration: Calibration = None,
+    min_duration: MinDuration = 1.5,
+    cooldown: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Quiet needed before the crying counts as stopped.")
+    ] = 5.0,
+    reminder: Annotated[
+        float, typer.Option(min=1, metavar="SECONDS", help="Repeat an alert that still holds this often.")
+    ] = 60.0,
+    heartbeat: Annotated[float, typer.Option(min=1, metavar="SECONDS", help="Send a sign of life this often.")] = 60.0,
+) -> None:
+    """Listen to a room, and tell when crying starts and stops, or when the sound is lost."""
+    from ..monitor import listener, receivers, sources
+    from ..monitor.clips import ClipRecorder
+    from ..monitor.watch import WatchSettings
+    from ..runtime.classifier import load
+    from ..runtime.episodes import EpisodeRules
+
+    if context.args:  # the usual message would repeat them, passwords and all
+        raise BbcryError("give one source, in quotes if it holds spaces")
+    if list_microphones:
+        rows = ([str(d["index"]), d["name"], f"{d['default_samplerate']:.0f} Hz"] for d in sources.list_microphones())
+        say_table(["number", "name", "rate"], rows)
+        return
+    if unknown := set(command_on or []) - set(get_args(Kind)):
+        raise BbcryError(f"there is no event {unknown.pop()!r}; choose from {', '.join(get_args(Kind))}")
+    show_progress_messages()
+    rules = EpisodeRules(chosen_threshold(threshold, calibration, model), min_duration, cooldown)
+    audio, classifier = sources.open_source(source, rate, channels), load(model, threads=1)
+    stop = threading.Event()
+    terminal = Terminal(json, stop)
+    chosen: list[tuple[str, receivers.Receiver]] = [("output", terminal)]
+    chosen += [("webhook", receivers.webhook(url)) for url in webhook or []]
+    chosen += [("push", receivers.webhook(url, plain=True)) for url in push or []]
+    if log:
+        chosen.append(("log", receivers.event_log(log)))
+    if command:
+        chosen.append(("command", receivers.command(command, command_on or ())))
+    if mqtt:
+        require_extra("monitor")
+        from ..monitor.mqtt import MqttReceiver
+
+        chosen.append(("MQTT", MqttReceiver(mqtt, name)))
+    recorder = ClipRecorder(clips) if clips else None
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    dispatcher = receivers.Dispatcher(chosen)
+    try:
+        listener.listen(
+            audio,
+            classifier,
+            rules,
+            WatchSettings(name, reminder, heartbeat),
+            dispatcher,
+            stop,
+            recorder,
+            terminal.show,
+        )
+    finally:
+        dispatcher.close()

@@ -1,0 +1,84 @@
+"""`bbcry evaluate` and `bbcry benchmark`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import require_extra
+from ..names import DEFAULT_MODEL, SHIPPED_MODELS
+from .output import CorpusArgument, Json, Model, Threads, say, say_json, say_results, say_tables
+
+app = typer.Typer()
+
+
+@app.command()
+def evaluate(
+    corpus: CorpusArgument,
+    model: Model = DEFAULT_MODEL,
+    conditions: Annotated[
+        bool, typer.Option("--conditions", help="Also measure in rooms and noise, and through codecs.")
+    ] = False,
+    plot: Annotated[Path, typer.Option(help="Where --conditions plots detection against SNR.")] = Path("snr.png"),
+    nights: Annotated[
+        float | None, typer.Option(min=0.1, metavar="HOURS", help="Also scan this many hours of mixed nights.")
+    ] = None,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """Measure a model on the groups of a corpus that it has never heard, beside controls."""
+    require_extra("train")
+    from ..corpora import read_corpus
+    from ..evaluation.evidence import evaluate_unseen
+    from ..evaluation.nights import measure_nights, nights_table
+    from ..evaluation.robustness import measure_robustness, plot_against_snr, robustness_table
+    from ..runtime.classifier import load
+
+    classifier, source = load(model, threads), read_corpus(corpus)
+    clips, results = evaluate_unseen(classifier, source)
+    tables = []
+    if conditions:
+        results["robustness"] = measure_robustness(classifier, source, clips)
+        plot_against_snr(results["robustness"], Path(model).name, plot)
+        tables.append(robustness_table(results["robustness"]))
+    if nights:
+        results["nights"] = measure_nights(classifier, source, clips, nights)
+        tables.append(nights_table(results["nights"]))
+    if json:
+        say_json(results)
+    else:
+        say_results(results, tables)
+        if conditions:
+            say(f"The plot is {plot}.")
+
+
+@app.command()
+def benchmark(
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|FOLDER|HUB_ID", help="May be repeated.  [default: the shipped ones]"),
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Time every feature through every interface. Takes minutes.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Time one window a call on one thread, beside the paper's TorchScript deployment."""
+    require_extra("torch")
+    from ..benchmark.window import time_windows, window_table
+
+    timings = time_windows(model or SHIPPED_MODELS)
+    results, tables = {"window": [asdict(timing) for timing in timings]}, [window_table(timings)]
+    if everything:
+        require_extra("train")
+        require_extra("demo")
+        from ..benchmark.interfaces import interface_table, time_interfaces
+
+        jobs = time_interfaces((model or SHIPPED_MODELS)[0])
+        results["interfaces"] = [asdict(job) for job in jobs]
+        tables.append(interface_table(jobs))
+    if json:
+        say_json(results)
+    else:
+        say_tables(tables)

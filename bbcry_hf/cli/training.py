@@ -1,0 +1,85 @@
+"""`bbcry train` and `bbcry study`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ..errors import require_extra
+from .output import CorpusArgument, say, say_results, say_tables, show_progress_messages
+
+app = typer.Typer()
+
+Out = Annotated[Path, typer.Option(help="The run's folder. Give the same one again to resume.")]
+RecipeFile = Annotated[
+    Path | None, typer.Option(help="A TOML recipe.  [default: the paper's settings]", show_default=False)
+]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting, such as stages.epochs=10.")
+]
+SplitKind = Annotated[
+    Literal["grouped", "random"] | None,
+    typer.Option(help="random puts one infant on both sides, and is marked as leaky."),
+]
+
+
+def is_main_process() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+@app.command()
+def train(
+    corpus: CorpusArgument,
+    out: Out = Path("runs/model"),
+    recipe: RecipeFile = None,
+    changes: Changes = None,
+    split: SplitKind = None,
+    max_size: Annotated[float | None, typer.Option(metavar="KB", help="Fit the file that runs into this size.")] = None,
+    max_latency: Annotated[
+        float | None, typer.Option(metavar="MS", help="Fit one window, on one core here, into this time.")
+    ] = None,
+) -> None:
+    """Train a teacher and a student, then calibrate, export and measure the student."""
+    require_extra("train")
+    from ..corpora import read_corpus
+    from ..release import budget, build
+    from ..runtime.checkpoint import Checkpoint
+    from ..training.recipe import read_recipe
+
+    show_progress_messages()
+    settings = read_recipe(recipe, [*(changes or []), *[f"split={split}"] * bool(split)])
+    cost = None
+    if max_size is None and max_latency is None:
+        folder = build.train(read_corpus(corpus), settings, out)
+    else:
+        folder, cost = budget.train_within(read_corpus(corpus), settings, out, budget.Budget(max_size, max_latency))
+    if is_main_process():
+        say_results(Checkpoint.open(folder).evidence, [cost] if cost else [])
+        say(f"The model is in {folder}. Try: bbcry classify --model {folder} RECORDING")
+
+
+@app.command()
+def study(
+    corpus: CorpusArgument,
+    out: Out = Path("runs/study"),
+    recipe: RecipeFile = None,
+    changes: Changes = None,
+    split: SplitKind = None,
+    folds: Annotated[int | None, typer.Option(min=2, help="Use this many folds in place of one split.")] = None,
+    uncached: Annotated[bool, typer.Option("--uncached", help="Also train v4 the slow way, to compare.")] = False,
+) -> None:
+    """Run the paper's experiments on a corpus, and write a report."""
+    require_extra("train")
+    from ..corpora import read_corpus
+    from ..study import run_study, study_tables
+    from ..training.recipe import read_recipe
+
+    show_progress_messages()
+    settings = read_recipe(recipe, [*(changes or []), *[f"split={split}"] * bool(split)])
+    results = run_study(read_corpus(corpus), settings, out, folds, uncached)
+    if results:
+        say_tables(study_tables(results))
+        say(
+            *results["cautions"], f"The report is {out / 'report.html'}, and its figures are in {out / 'results.json'}."
+        )

@@ -1,0 +1,93 @@
+"""Reads every clip once, to find what would spoil a training run or flatter its figures."""
+
+import hashlib
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from ..audio import SAMPLE_RATE, Recording
+from ..errors import AudioError, CorpusError
+from .corpus import UNGROUPED_CAUTION, Corpus, cut_clips
+from .splits import Split
+
+MIN_TEST_GROUPS = 3  # "several": fewer can't give an interval over groups
+MIN_GROUPS = MIN_TEST_GROUPS + 2  # and one each to train and validate on
+
+
+@dataclass(frozen=True)
+class Audit:
+    corpus: Corpus
+    durations_s: dict[int, float]
+    sample_rates: Counter[int]
+    copies: list[list[int]]
+    """Sets of clips with the same audio."""
+    unreadable: dict[str, str]
+
+    def require_readable(self) -> None:
+        if self.unreadable:
+            lines = "\n".join(f"{path}: {cause}" for path, cause in self.unreadable.items())
+            raise CorpusError(f"{len(self.unreadable)} file(s) of the corpus can't be used:\n{lines}")
+
+    def without_copies(self, split: Split) -> Split:
+        """Leaves out of validation and test any audio that an earlier split already holds."""
+        rank = {index: rank for rank, part in enumerate((split.train, split.validation, split.test)) for index in part}
+        repeats = set()
+        for same in self.copies:
+            ranks = {index: rank[index] for index in same if index in rank}
+            repeats |= {index for index in ranks if ranks[index] > min(ranks.values())}
+        validation, test = (
+            [index for index in part if index not in repeats] for part in (split.validation, split.test)
+        )
+        return Split(split.train, validation, test)
+
+    def summary(self) -> dict[str, Any]:
+        clips = self.corpus.clips
+        by_label = defaultdict(list)
+        for clip in clips:
+            by_label[clip.label].append(clip.group)
+        labels = {
+            label: {"clips": len(groups), "groups": len(set(groups))} for label, groups in sorted(by_label.items())
+        }
+        durations = list(self.durations_s.values()) or [0.0]
+        return {
+            "name": self.corpus.name,
+            "clips": len(clips),
+            "groups": len({clip.group for clip in clips}),
+            "labels": labels,
+            "duration_s": {
+                "total": sum(durations),
+                "shortest": min(durations),
+                "median": float(np.median(durations)),
+                "longest": max(durations),
+            },
+            "sample_rates": dict(sorted(self.sample_rates.items())),
+            "duplicates_across_groups": [
+                [clips[index].path for index in same] for same in self.copies if len({clips[i].group for i in same}) > 1
+            ],
+            "too_few_groups": [label for label, counts in labels.items() if counts["groups"] < MIN_GROUPS],
+            "unreadable": self.unreadable,
+            "caution": None if self.corpus.has_real_groups else UNGROUPED_CAUTION,
+        }
+
+
+def audit_corpus(corpus: Corpus) -> Audit:
+    by_file, by_audio = defaultdict(list), defaultdict(list)
+    clips = [*corpus.clips, *corpus.rooms]
+    for index, clip in enumerate(clips):
+        by_file[clip.path].append(index)
+    durations_s, unreadable = {}, {}
+    sample_rates: Counter[int] = Counter()
+    for path, indices in tqdm(by_file.items(), desc="Reading the corpus", unit="file", disable=None, leave=False):
+        recording = Recording(path)
+        try:
+            for number, audio in cut_clips(recording, [clips[index] for index in indices]):
+                if indices[number] < len(corpus.clips):
+                    durations_s[indices[number]] = len(audio) / SAMPLE_RATE
+                    sample_rates[recording.sample_rate] += 1
+                    by_audio[hashlib.sha256(audio.data).digest()].append(indices[number])
+        except AudioError as error:
+            unreadable[path] = str(error)
+    return Audit(corpus, durations_s, sample_rates, [same for same in by_audio.values() if len(same) > 1], unreadable)

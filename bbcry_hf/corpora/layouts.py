@@ -1,0 +1,85 @@
+"""Corpora that are recognised from their folders and file names."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from ..names import SOME_CRY
+from .corpus import Clip, Corpus
+from .manifest import normal_label
+
+CHILLANTO_NAME = re.compile(r"(?P<recording>\d{4})\d{6}")
+CHILLANTO_CLASSES = ("asphyxia", "deaf", "hunger", "normal", "pain")
+CORVIN_NAME = re.compile(r"(?P<infant>[A-Z]{3})_(?P<event>[BD])\d+")
+CORVIN_EVENTS = {"B": "discomfort", "D": "pain"}
+DONATEACRY_NAME = re.compile(r"(?P<upload>[0-9a-f-]{36}-\d.*-[a-z]{2})(\.\w+)+")
+DONATEACRY_REASONS = {
+    "hu": "hungry",
+    "bu": "burping",
+    "bp": "belly_pain",
+    "dc": "discomfort",
+    "ti": "tired",
+    "lo": "lonely",
+    "ch": "cold_hot",
+    "sc": "scared",
+}
+
+
+def read_chillanto(folder: Path, files: list[Path]) -> Corpus | None:
+    """The 1 s segments. The uncut recordings beside them are the same audio, and are left out."""
+    clips = []
+    for file in files:
+        match, class_folder = CHILLANTO_NAME.fullmatch(file.stem), file.parent.name.casefold()
+        label = next((name for name in CHILLANTO_CLASSES if name in class_folder), None)
+        if match and label and not class_folder.startswith("full"):
+            clips.append(Clip(str(file), label, f"recording-{match['recording']}"))
+    return Corpus("Baby Chillanto", clips, credits=["Baby Chillanto (INAOE)"]) if 2 * len(clips) > len(files) else None
+
+
+def read_corvin(folder: Path, files: list[Path]) -> Corpus | None:
+    clips = [
+        Clip(str(file), CORVIN_EVENTS[match["event"]], match["infant"])
+        for file in files
+        if (match := CORVIN_NAME.fullmatch(file.stem))
+    ]
+    credit = 'Corvin et al., "Pain cues override identity cues in baby cries" (MIT)'
+    return Corpus("Corvin", clips, credits=[credit]) if len(clips) == len(files) else None
+
+
+def read_donateacry(folder: Path, files: list[Path]) -> Corpus | None:
+    """Each upload once, as its raw file if that is there, under the reason that its parent gave."""
+    uploads: dict[str, list[Path]] = {}
+    for file in files:
+        if not (match := DONATEACRY_NAME.fullmatch(file.name.casefold())):
+            return None
+        uploads.setdefault(match["upload"], []).append(file)
+    clips = []
+    for name, versions in uploads.items():
+        file = min(versions, key=lambda version: version.suffix.casefold() == ".wav")
+        clips.append(Clip(str(file), DONATEACRY_REASONS.get(name[-2:], SOME_CRY), name[:36]))  # "dk": don't know
+    return Corpus("Donate-a-Cry", clips, credits=["Donate-a-Cry (ODbL 1.0)"])
+
+
+def read_class_folders(folder: Path, files: list[Path]) -> Corpus | None:
+    """`label/file`, or `label/group/file` when every file has a folder for its infant."""
+    places = [file.relative_to(folder) for file in files]
+    if any(len(place.parts) < 2 for place in places):
+        return None
+    grouped = all(len(place.parts) > 2 for place in places)
+    clips = [
+        Clip(
+            str(folder / place),
+            normal_label(place.parts[0]),
+            place.parts[1].casefold() if grouped else place.as_posix(),
+        )
+        for place in places
+    ]
+    return Corpus(folder.resolve().name, clips, grouped)
+
+
+LAYOUTS: tuple[Callable[[Path, list[Path]], Corpus | None], ...] = (
+    read_chillanto,
+    read_corvin,
+    read_donateacry,
+    read_class_folders,
+)

@@ -1,0 +1,93 @@
+"""Measures a checkpoint on clips that it never heard. A checkpoint's `evidence.json` is made of this."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from ..corpora import Clip, Corpus, Split
+from ..corpora.audit import audit_corpus
+from ..corpora.corpus import UNGROUPED_CAUTION
+from ..corpora.open_audio import yamnet_scores
+from ..errors import CorpusError
+from ..names import NO_CRY, UNSURE
+from ..runtime.classifier import Classifier
+from .conditions import fixed_mixes
+from .detection import detection_figures, ranking_figures
+from .reasons import answer_figures, answers, reason_figures
+from .scoring import score_clips
+
+LEAKY_CAUTION = "LEAKY: the split is random, so the same infants are in training and test. These figures flatter."
+NO_RECORD_CAUTION = (
+    "This model has no record of the groups that it learned from. If any are in this corpus, the figures flatter."
+)
+
+
+def group_mark(group: str) -> str:
+    """Lets a checkpoint recognise the groups that it has heard without carrying their names."""
+    return hashlib.sha256(group.encode(errors="backslashreplace")).hexdigest()[:8]
+
+
+def evaluate_unseen(classifier: Classifier, corpus: Corpus) -> tuple[list[Clip], dict[str, Any]]:
+    """The clips of groups that the model neither trained nor was tuned on, and its results on them."""
+    record = classifier.checkpoint.evidence.get("seen_groups")
+    seen = set((record or "").split())
+    audit = audit_corpus(corpus)
+    audit.require_readable()
+    heard = [group_mark(clip.group) in seen for clip in corpus.clips]
+    split = Split(np.flatnonzero(heard).tolist(), [], np.flatnonzero(np.logical_not(heard)).tolist())
+    clips = [corpus.clips[index] for index in audit.without_copies(split).test]
+    if not clips:
+        raise CorpusError(f"the model has heard every group of {corpus.name}, so nothing is left to test it on")
+    results = measure(classifier, corpus, clips)
+    if record is None:
+        results["cautions"].append(NO_RECORD_CAUTION)
+    if unknown := sorted({clip.label for clip in clips if clip.has_reason} - set(classifier.checkpoint.reasons)):
+        results["cautions"].append(f"The model has no label for {', '.join(unknown)}: those clips count only as cries.")
+    return clips, results
+
+
+def cautions(corpus: Corpus, leaky: bool) -> list[str]:
+    return [LEAKY_CAUTION] * leaky + [UNGROUPED_CAUTION] * (not corpus.has_real_groups)
+
+
+def measure(
+    classifier: Classifier, corpus: Corpus, clips: Sequence[Clip], leaky: bool = False, logits: np.ndarray | None = None
+) -> dict[str, Any]:
+    checkpoint = classifier.checkpoint
+    logits = score_clips(classifier, clips) if logits is None else logits
+    results: dict[str, Any] = {
+        "corpus": corpus.name,
+        "clips": len(clips),
+        "groups": len({clip.group for clip in clips}),
+        "cautions": cautions(corpus, leaky),
+        "detection": detection_figures(clips, logits, classifier.threshold),
+    }
+    cries = [row for row, clip in enumerate(clips) if clip.label not in (NO_CRY, UNSURE)]
+    results["cry_scores"] = np.sort(expit(-logits[cries, 0])).round(5).tolist()
+    if len(checkpoint.reasons) > 1 and cries:
+        results["answers"] = answer_figures(
+            [clips[row] for row in cries], answers(checkpoint, logits[cries]), checkpoint.reasons
+        )
+        if rows := [row for row in cries if clips[row].label in checkpoint.reasons]:
+            known = [clips[row] for row in rows]
+            results["reasons"] = reason_figures(corpus, known, checkpoint.reasons, np.exp(logits[rows, 1:]), leaky)
+    return results | against_yamnet(classifier, corpus, clips)
+
+
+def against_yamnet(classifier: Classifier, corpus: Corpus, clips: Sequence[Clip]) -> dict[str, Any]:
+    """YAMNet's figures on the same clips, and both models' on the fixed noisy mixes, where the corpus has them."""
+    results: dict[str, Any] = {}
+    if corpus.tables is None:
+        return results
+    scores = yamnet_scores(corpus.tables / "yamnet.csv")
+    if all(clip.path in scores for clip in clips):
+        results["yamnet"] = ranking_figures(clips, np.array([scores[clip.path] for clip in clips]))
+    if scores := yamnet_scores(corpus.tables / "noisy.csv"):
+        listed, mixes = fixed_mixes(corpus.tables / "noisy.csv", clips)
+        if listed:
+            results["noisy"] = detection_figures(listed, score_clips(classifier, listed, mixes), classifier.threshold)
+            results["yamnet_noisy"] = ranking_figures(listed, np.array([scores[clip.path] for clip in listed]))
+    return results

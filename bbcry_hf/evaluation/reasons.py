@@ -1,0 +1,108 @@
+"""How well the reasons for crying are told apart, and whether that is evidence enough to name one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from ..corpora import Clip, Corpus
+from ..corpora.audit import MIN_TEST_GROUPS
+from ..runtime.checkpoint import Checkpoint
+from ..runtime.classifier import pick_reason
+from .controls import run_controls
+from .detection import calibration_error
+from .intervals import auc, column, figure, share
+from .metrics import accuracy, balanced_accuracy, confusion_matrix, macro_f1
+
+NOT_HEARD, UNSURE_OF_REASON = "(no cry heard)", "(unsure)"
+
+
+def mean_auc(targets: np.ndarray, probabilities: np.ndarray) -> float:
+    """Each present label against the rest, averaged. With two labels this is the plain AUC."""
+    return float(np.mean([auc(targets == label, probabilities[:, label]) for label in np.unique(targets)]))
+
+
+def classification_figures(clips: Sequence[Clip], labels: list[str], probabilities: np.ndarray) -> dict[str, Any]:
+    """`probabilities` is (clips, labels)."""
+    groups, targets = column(clips, "group"), np.array([labels.index(clip.label) for clip in clips])
+    predictions = probabilities.argmax(1)
+
+    def from_matrix(statistic: Any) -> Any:
+        return figure(lambda *pair: statistic(confusion_matrix(*pair, len(labels))), groups, targets, predictions)  # type: ignore[call-arg]
+
+    return {
+        "accuracy": from_matrix(accuracy),
+        "balanced_accuracy": from_matrix(balanced_accuracy),
+        "macro_f1": from_matrix(macro_f1),
+        "auc": figure(mean_auc, groups, targets, probabilities),
+        "calibration_error": figure(calibration_error, groups, predictions == targets, probabilities.max(1)),
+        "recall": {name: share(groups[targets == i], predictions[targets == i] == i) for i, name in enumerate(labels)},
+        "confusion": confusion_matrix(targets, predictions, len(labels)).tolist(),
+    }
+
+
+def control_figures(corpus: Corpus, clips: Sequence[Clip], labels: list[str]) -> dict[str, Any]:
+    """The controls on `clips`. The probes are cross-validated over all the corpus's clips with these labels."""
+    labelled = [clip for clip in corpus.clips if clip.label in labels]
+    rows = {clip: row for row, clip in enumerate(labelled)}
+    commonest = Counter(clip.label for clip in labelled).most_common(1)[0][0]
+    controls = {"commonest_class": np.tile(np.eye(len(labels))[labels.index(commonest)], (len(labelled), 1))}
+    controls |= vars(run_controls(labelled, labels))
+    chosen = [rows[clip] for clip in clips]
+    return {name: classification_figures(clips, labels, values[chosen]) for name, values in controls.items()}
+
+
+def reason_figures(
+    corpus: Corpus, clips: Sequence[Clip], labels: list[str], probabilities: np.ndarray, leaky: bool = False
+) -> dict[str, Any]:
+    """The model's figures on unseen clips with a reason, the controls, and the ruling."""
+    figures = classification_figures(clips, labels, probabilities)
+    controls = control_figures(corpus, clips, labels)
+    doubts = doubts_about(figures, controls, leaky, corpus.has_real_groups)
+    return figures | {"labels": labels, "controls": controls, "proven": not doubts, "doubts": doubts}
+
+
+def doubts_about(figures: dict[str, Any], controls: dict[str, Any], leaky: bool, real_groups: bool) -> list[str]:
+    """Why the reasons can't be named; empty if they can."""
+    doubts = []
+    if leaky:
+        doubts.append("the split is random, so it leaks")
+    if not real_groups:
+        doubts.append("each file is its own group, which is no evidence of unseen infants")
+    if thin := [name for name, recall in figures["recall"].items() if not recall or recall["groups"] < MIN_TEST_GROUPS]:
+        doubts.append(f"fewer than {MIN_TEST_GROUPS} unseen groups were tested for {', '.join(thin)}")
+    score = figures["balanced_accuracy"]
+    if score["low"] <= 1 / len(figures["recall"]):
+        doubts.append("the interval of its balanced accuracy reaches down to chance")
+    if score["value"] <= controls["background_probe"]["balanced_accuracy"]["value"]:
+        doubts.append("a probe that hears only the background does as well")
+    return doubts
+
+
+def answers(checkpoint: Checkpoint, logits: np.ndarray) -> list[str]:
+    """What `classify` would say of each clip, were the model's reasons proven."""
+    config = checkpoint.config
+    return [
+        pick_reason(dict(zip(checkpoint.reasons, np.exp(row[1:]), strict=True)), config["reason_thresholds"])
+        or UNSURE_OF_REASON
+        if expit(-row[0]) >= config["cry_threshold"]
+        else NOT_HEARD
+        for row in logits
+    ]
+
+
+def answer_figures(clips: Sequence[Clip], given: Sequence[str], reasons: list[str]) -> dict[str, Any]:
+    """For each kind of cry, how often each answer is given."""
+    kinds = np.array(
+        [clip.label if clip.has_reason else f"{clip.kind or clip.label} (reason unknown)" for clip in clips]
+    )
+    groups, said = column(clips, "group"), np.array(given)
+    return {
+        kind: {
+            name: share(groups[kinds == kind], said[kinds == kind] == name)
+            for name in (*reasons, UNSURE_OF_REASON, NOT_HEARD)
+        }
+        for kind in sorted(set(kinds.tolist()))
+    }

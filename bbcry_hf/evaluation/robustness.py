@@ -1,0 +1,72 @@
+"""Detection under each hard condition, and against the signal-to-noise ratio."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from tqdm import tqdm
+
+from ..corpora import Clip, Corpus
+from ..files import replacing
+from ..names import UNSURE
+from ..runtime.classifier import Classifier
+from .conditions import SNRS_DB, Condition, Conditions, under
+from .detection import threshold_figures
+from .scoring import score_clips
+from .summary import Table, counted, percent
+
+CURVES = {
+    "found_at_1_percent": "cries found at 1% false positives",
+    "found": "cries found at the default threshold",
+    "false_positives": "false positives at the default threshold",
+}
+
+
+def measure_robustness(classifier: Classifier, corpus: Corpus, clips: Sequence[Clip]) -> dict[str, Any]:
+    clips = [clip for clip in clips if clip.label != UNSURE]
+    conditions = Conditions(corpus, clips)
+
+    def measured(named: dict[Any, Condition], title: str) -> dict[Any, Any]:
+        return {
+            name: threshold_figures(
+                clips, score_clips(classifier, clips, under(condition, clips)), classifier.threshold
+            )
+            for name, condition in tqdm(named.items(), title, disable=None, leave=False)
+        }
+
+    return {
+        "conditions": measured(conditions.all(), "Conditions"),
+        "snr_db": measured({snr: partial(conditions.noisy_room, snr) for snr in SNRS_DB}, "Noise levels"),
+    }
+
+
+def robustness_table(results: dict[str, Any]) -> Table:
+    named = results["conditions"] | {
+        f"room and noise at {snr} dB": figures for snr, figures in results["snr_db"].items()
+    }
+    rows = [
+        [name, percent(figures["found_at_1_percent"]), counted(figures["found"]), counted(figures["false_positives"])]
+        for name, figures in named.items()
+    ]
+    return Table("Hard conditions", ["", *CURVES.values()], rows)
+
+
+def plot_against_snr(results: dict[str, Any], title: str, path: Path) -> None:
+    figure = Figure(figsize=(6.4, 3.8), layout="constrained")
+    axes = figure.subplots()
+    by_snr = results["snr_db"]
+    for key, label in CURVES.items():
+        if all(figures[key] for figures in by_snr.values()):
+            value, low, high = (
+                [100 * figures[key][part] for figures in by_snr.values()] for part in ("value", "low", "high")
+            )
+            axes.plot(list(by_snr), value, marker="o", label=label)
+            axes.fill_between(list(by_snr), low, high, alpha=0.15)
+    axes.set(xlabel="signal-to-noise ratio in a room (dB)", ylabel="% of clips, with 95% intervals", ylim=(0, 101))
+    axes.set_title(title, parse_math=False)
+    axes.grid(alpha=0.3)
+    axes.legend(loc="center right", frameon=False)
+    with replacing(path) as partial_path:
+        figure.savefig(partial_path, dpi=130)

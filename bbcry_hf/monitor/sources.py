@@ -1,0 +1,137 @@
+"""Where live audio comes from. No message here ever holds an address, since addresses hold passwords."""
+
+import queue
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, Protocol
+
+import av
+
+from ..audio import MonoResampler, Samples
+from ..audio.decoding import FORMATS, Decoder
+from ..audio.mono import check_format
+from ..errors import AudioError, BbcryError, require_extra
+
+BLOCK_S = 0.25
+BLOCK_SAMPLES = 2048  # at the source's own rate: a quarter of a second at most
+TIMEOUT_S = 4.0
+SCHEMES = ("rtsp", "rtsps", "http", "https")
+# Little probing and no buffering, or the first seconds would arrive late.
+LIVE = {"analyzeduration": "300000", "probesize": "16384"}
+
+
+class Source(Protocol):
+    @property
+    def reconnects(self) -> bool: ...
+
+    def blocks(self) -> Iterator[Samples]:
+        """Mono 16 kHz blocks as they arrive. Raises `AudioError` when the source breaks."""
+
+
+def open_source(name: str | None, rate: int | None = None, channels: int = 1) -> Source:
+    """`-`, a camera's address, or a microphone's number or name; by default, the system's microphone."""
+    if name == "-":
+        if rate:
+            check_format(rate, channels)
+        return StandardInput(rate, channels)
+    if rate:
+        raise BbcryError("--rate describes raw samples on standard input; every other source states its own")
+    if name and any(mark in name for mark in ("://", "@")):
+        if name.partition("://")[0].lower() not in SCHEMES:
+            raise BbcryError(f"a stream's address must start with {', '.join(f'{scheme}://' for scheme in SCHEMES)}")
+        return NetworkStream(name)
+    portaudio()
+    return Microphone(int(name) if name and name.isdigit() else name)
+
+
+def decoded(file: Any, what: str, **options: Any) -> Iterator[Samples]:
+    try:
+        with av.open(file, "r", metadata_errors="replace", **options) as container:
+            yield from Decoder(container, BLOCK_SAMPLES, live=True).blocks()
+    except av.ExitError:
+        raise AudioError(f"{what} has stalled") from None
+    except (av.FFmpegError, OSError) as error:
+        raise AudioError(f"{what} failed ({error.strerror})") from None
+
+
+class NetworkStream:
+    reconnects = True
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+
+    def blocks(self) -> Iterator[Samples]:
+        options = LIVE | {
+            "rtsp_flags": "prefer_tcp",
+            "protocol_whitelist": "crypto,http,https,rtp,rtsp,rtsps,tcp,tls,udp",
+        }
+        yield from decoded(self._url, "the stream", container_options=options, timeout=(2 * TIMEOUT_S, TIMEOUT_S))
+        raise AudioError("the stream ended")
+
+
+@dataclass(frozen=True)
+class StandardInput:
+    rate: int | None
+    channels: int
+    reconnects = False
+
+    def blocks(self) -> Iterator[Samples]:
+        raw = {"sample_rate": str(self.rate), "ch_layout": f"{self.channels}c"}
+        options = (
+            LIVE
+            | {"protocol_whitelist": "pipe"}
+            | (raw if self.rate else {"format_whitelist": FORMATS, "ignore_length": "1"})
+        )
+        what = "standard input" if self.rate else "standard input (raw samples need --rate)"
+        return decoded(
+            f"pipe:{sys.stdin.fileno()}", what, format="s16le" if self.rate else None, container_options=options
+        )
+
+
+def portaudio() -> ModuleType:
+    require_extra("monitor")
+    try:
+        import sounddevice
+    except OSError as error:
+        raise BbcryError("microphones need the PortAudio library (Debian: apt install libportaudio2)") from error
+    return sounddevice
+
+
+def list_microphones() -> list[dict[str, Any]]:
+    return [device for device in portaudio().query_devices() if device["max_input_channels"]]
+
+
+@dataclass(frozen=True)
+class Microphone:
+    device: int | str | None
+    reconnects = True
+
+    def blocks(self) -> Iterator[Samples]:
+        sounddevice = portaudio()
+        # PortAudio lists devices only as it starts, so one that was plugged in again needs a restart.
+        sounddevice._terminate()
+        sounddevice._initialize()
+        arrived: queue.SimpleQueue[Samples] = queue.SimpleQueue()
+        try:
+            info = sounddevice.query_devices(self.device, "input")
+            rate, channels = info["default_samplerate"], info["max_input_channels"]
+            channels = channels if channels <= 8 else 2  # a sound server offers any number, and has few
+            resampler = MonoResampler(rate, channels)
+            with sounddevice.InputStream(
+                rate,
+                int(BLOCK_S * rate),
+                info["index"],
+                channels,
+                "float32",
+                callback=lambda data, *_: arrived.put(data.copy()),
+            ):
+                while True:
+                    yield resampler.push(arrived.get(timeout=TIMEOUT_S).T)
+        except queue.Empty:
+            raise AudioError("the microphone has stopped; is it unplugged?") from None
+        except AudioError:
+            raise
+        except (sounddevice.PortAudioError, ValueError):
+            raise AudioError("the microphone is missing or busy; `bbcry listen --list` shows what there is") from None

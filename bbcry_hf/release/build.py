@@ -1,0 +1,134 @@
+"""The whole of `bbcry train`: train, calibrate, export, measure, and leave one finished checkpoint."""
+
+import json
+import logging
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from accelerate import PartialState
+from scipy.special import logit
+
+from ..corpora import Clip, Corpus, Split, split_clips
+from ..corpora.audit import audit_corpus
+from ..corpora.corpus import load_clips
+from ..errors import CorpusError
+from ..evaluation.detection import ranking_figures
+from ..evaluation.evidence import group_mark, measure
+from ..evaluation.reasons import classification_figures
+from ..evaluation.scoring import score_clips, torch_classifier
+from ..files import write_json
+from ..runtime.checkpoint import EVIDENCE_NAME, FORMAT_VERSION, Checkpoint
+from ..runtime.classifier import load
+from ..training.calibration import calibrated_student
+from ..training.recipe import Recipe
+from ..training.run import Run
+from ..training.store import fingerprint
+from .export import MAX_CLIPS, DisagreementError, Export, export_checkpoint
+from .folds import fold_figures
+
+logger = logging.getLogger(__name__)
+
+
+def train(corpus: Corpus, recipe: Recipe, folder: Path, name: str = "model") -> Path:
+    """Returns the finished checkpoint, `folder/name`. Called again, it goes on where it stopped."""
+    audit = audit_corpus(corpus)
+    audit.require_readable()
+    split = split_clips(corpus.clips, recipe.validation, recipe.test, recipe.seed, by_group=recipe.split == "grouped")
+    run = Run(corpus, audit.without_copies(split), recipe, folder)
+    require_all_parts(run.split)
+    run.save_settings()
+    run.student()
+    folds = fold_figures(run) if recipe.reason_folds else None
+    finished = folder / name
+    if PartialState().is_main_process:
+        key = fingerprint(run.student().name, run.split, recipe)
+        if not finished.exists() or Checkpoint.open(finished).evidence.get("run") != key:
+            staged = folder / f"{name}.unfinished"
+            shutil.rmtree(staged, ignore_errors=True)
+            write_json(staged / EVIDENCE_NAME, finish(run, staged, folds) | {"run": key})
+            retire(finished)
+            staged.rename(finished)
+    return finished
+
+
+def require_all_parts(split: Split) -> None:
+    for name, indices in asdict(split).items():
+        if not indices:
+            raise CorpusError(f"no group is left for the {name} split: each class needs 3 groups at the very least")
+
+
+def retire(finished: Path) -> None:
+    """An earlier model in the same folder is kept under a numbered name."""
+    if finished.exists():
+        names = (finished.with_name(f"{finished.name}.{number}") for number in range(1, 10_000))
+        finished.rename(next(name for name in names if not name.exists()))
+
+
+def finish(run: Run, folder: Path, folds: dict[str, Any] | None) -> dict[str, Any]:
+    """Writes the weights and exports, and returns their evidence."""
+    clips, recipe = run.corpus.clips, run.recipe
+    validation, test = ([clips[index] for index in part] for part in (run.split.validation, run.split.test))
+    logger.info("Calibrating on %d validation clips", len(validation))
+    model = calibrated_student(run, folder)
+    logger.info("Exporting")
+    exports = export_fastest(folder, validation[:: len(validation) // MAX_CLIPS + 1])
+
+    logger.info("Measuring on %d test clips", len(test))
+    classifier = load(folder, threads=1)
+    logits = score_clips(classifier, test)
+    results = measure(classifier, run.corpus, test, recipe.split == "random", logits)
+    if folds:
+        results["folds"] = folds
+    exact = score_clips(torch_classifier(folder), test)
+    limit = -logit(classifier.threshold)
+    results["same_verdict_as_torch"] = float(np.mean((logits[:, 0] <= limit) == (exact[:, 0] <= limit)))
+    if recipe.needs_teacher:
+        results["teacher"] = teacher_figures(run, test)
+    heard = {clips[index].group for index in (*run.split.train, *run.split.validation)}
+    return {
+        "format_version": FORMAT_VERSION,
+        "digest": classifier.checkpoint.digest,
+        "parameters": model.num_parameters(),
+        "recipe": json.loads(recipe.model_dump_json(exclude={"noise_folder", "room_folder"})) | public_names(recipe),
+        "credits": run.corpus.credits,
+        "split": {
+            name: {"clips": len(part), "groups": len({clips[index].group for index in part})}
+            for name, part in asdict(run.split).items()
+        },
+        "exports": [asdict(export) for export in exports],
+        **results,
+        "seen_groups": " ".join(sorted(map(group_mark, heard))),
+    }
+
+
+def public_names(recipe: Recipe) -> dict[str, Any]:
+    """Evidence gets published, so a model that is a local folder goes by its last part alone."""
+
+    def public(name: str) -> str:
+        return Path(name).name if Path(name).exists() else name
+
+    teacher = recipe.teacher.model_dump() | {"name": public(recipe.teacher.name)}
+    return {"teacher": teacher if recipe.needs_teacher else None, "detector": public(recipe.detector)}
+
+
+def export_fastest(folder: Path, clips: Sequence[Clip]) -> list[Export]:
+    try:
+        return export_checkpoint(folder, load_clips(clips), ["onnx-int8"])
+    except DisagreementError as error:
+        logger.warning("%s. Exporting fp32 in its place.", error)
+        return export_checkpoint(folder, load_clips(clips), ["onnx-fp32"])
+
+
+def teacher_figures(run: Run, test: Sequence[Clip]) -> dict[str, Any]:
+    teacher = torch_classifier(run.teacher())
+    logits, reasons = score_clips(teacher, test), teacher.checkpoint.reasons
+    figures = {"detection": ranking_figures(test, -logits[:, 0])} if run.config.detects_cries else {}
+    if len(reasons) > 1 and (rows := [row for row, clip in enumerate(test) if clip.label in reasons]):
+        figures["reasons"] = classification_figures(
+            [test[row] for row in rows], reasons, np.exp(logits[rows, -len(reasons) :])
+        )
+    return figures

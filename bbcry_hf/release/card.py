@@ -1,0 +1,83 @@
+"""The model card, written from a checkpoint's own evidence so that no figure is typed twice."""
+
+from typing import Any
+
+from huggingface_hub import EvalResult, ModelCardData
+
+from ..evaluation.summary import markdown_text, result_tables
+from ..names import SHIPPED_MODELS
+from ..pages import render
+from ..runtime.checkpoint import Checkpoint
+from ..runtime.wording import DISCLAIMER, is_clinical
+
+TASK = "audio-classification"
+SHIPPED_LICENCE = "cc-by-sa-4.0"
+
+
+def model_card(checkpoint: Checkpoint, repo_id: str, licence: str | None = None) -> str:
+    config, evidence, name = checkpoint.config, checkpoint.evidence, repo_id.rpartition("/")[2]
+    shipped = any(Checkpoint.open(model).digest == checkpoint.digest for model in SHIPPED_MODELS)
+    has_detector = bool(config.get("detector_config"))
+    teacher = (evidence.get("recipe", {}).get("teacher") or {}).get("name")
+    share_alike = shipped or has_detector or any("BY-SA" in credit for credit in evidence.get("credits", []))
+    metadata = ModelCardData(
+        pipeline_tag=TASK,
+        library_name="transformers",
+        license=licence or (SHIPPED_LICENCE if share_alike else "unknown"),
+        base_model=teacher if teacher and "/" in teacher else None,
+        tags=["audio", "infant-cry", "bbcry", "onnx"],
+        model_name=name,
+        eval_results=evaluation_results(evidence) or None,
+    )
+    body = render(
+        "model_card.md",
+        name=name,
+        repo_id=repo_id,
+        labels=[markdown_text(label) for label in checkpoint.labels],
+        reasons=checkpoint.reasons,
+        clinical=[markdown_text(reason) for reason in checkpoint.reasons if is_clinical(reason)],
+        architecture=architecture(config, evidence, teacher),
+        shipped=shipped,
+        has_detector=has_detector,
+        threshold=config["cry_threshold"],
+        proven=checkpoint.reasons_proven,
+        evidence=evidence,
+        corpus=markdown_text(evidence.get("corpus", "")),
+        credits=[markdown_text(credit) for credit in evidence.get("credits", [])],
+        tables=result_tables(evidence) if evidence else [],
+        disclaimer=DISCLAIMER,
+    )
+    return f"---\n{metadata.to_yaml()}\n---\n\n{body}"
+
+
+def architecture(config: dict[str, Any], evidence: dict[str, Any], teacher: str | None) -> str:
+    front_end = "a log-mel front end" if config["front_end"] == "log_mel" else "wav2vec2's convolutions"
+    size = f", and {evidence['parameters'] / 1e6:.2f} M parameters" if evidence else ""
+    taught = f" It was distilled from a fine-tuned {markdown_text(teacher)}." if teacher else ""
+    return f"It has {front_end}, {config['num_hidden_layers']} transformer layer(s){size}.{taught}"
+
+
+def evaluation_results(evidence: dict[str, Any]) -> list[EvalResult]:
+    if not evidence:
+        return []
+    reasons = evidence.get("reasons", {})
+    figures = {
+        "Cry against no cry, AUC": ("roc_auc", evidence["detection"]["auc"]),
+        "Cries found at 1% false positives": ("recall", evidence["detection"]["found_at_1_percent"]),
+        "Reasons, AUC": ("roc_auc", reasons.get("auc")),
+        "Reasons, macro-F1": ("f1", reasons.get("macro_f1")),
+    }
+    split = "random split, LEAKY" if evidence["recipe"]["split"] == "random" else "unseen groups"
+    return [
+        EvalResult(
+            TASK,
+            "custom",
+            f"{evidence['corpus']} ({split})",
+            kind,
+            round(figure["value"], 4),
+            dataset_split="test",
+            metric_name=name,
+        )
+        for name, (kind, figure) in figures.items()
+        if figure
+    ]

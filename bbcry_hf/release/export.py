@@ -1,0 +1,152 @@
+"""Exports a checkpoint, and checks each export against torch on real clips."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ..audio import SAMPLE_RATE, WINDOW_SAMPLES, Samples, find_audio
+from ..augment import synthetic
+from ..corpora.corpus import Clip, load_clips
+from ..errors import BbcryError
+from ..evaluation.timing import window_seconds
+from ..files import replacing
+from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS
+from ..runtime.backends import Backend, OnnxBackend, TorchBackend, load_torch_model
+from ..runtime.checkpoint import FP32_NAME, INT8_NAME, POOLING_NAME, SHIPPED, WEIGHTS_NAME, Checkpoint
+from ..runtime.classifier import Classifier
+from . import graphs
+from .int8 import arranged_for_int8, quantise
+from .staging import copy_checkpoint
+
+TORCHSCRIPT_NAME = "model.torchscript"
+FILES = {"onnx-fp32": FP32_NAME, "onnx-int8": INT8_NAME, "torchscript": TORCHSCRIPT_NAME}
+TOLERANCE = {"onnx-fp32": 0.002, "onnx-int8": 0.1, "torchscript": 0.002}
+MAX_CLIPS, MAX_CLIP_S = 100, 10
+CALIBRATION_WINDOWS, SYNTHETIC_WINDOWS = 128, 16
+
+
+@dataclass(frozen=True)
+class Export:
+    format: str
+    file: str
+    bytes: int
+    window_ms: float
+    """One window a call, on one thread."""
+    clips: int
+    same_verdict: float
+    largest_difference: float
+    """From torch, in any label's probability on any clip."""
+
+    @property
+    def agrees(self) -> bool:
+        return self.largest_difference <= TOLERANCE[self.format]
+
+
+class DisagreementError(BbcryError):
+    def __init__(self, exports: list[Export]) -> None:
+        gaps = (
+            f"{e.format} by {e.largest_difference:.3f} (limit {TOLERANCE[e.format]})" for e in exports if not e.agrees
+        )
+        super().__init__(f"an export disagrees with torch, so none was written: {', '.join(gaps)}")
+
+
+class TorchScriptBackend(TorchBackend):
+    def __init__(self, path: Path) -> None:
+        with graphs.quietly():
+            script = torch.jit.load(path)
+        self._score, self._pool, self._device = script.forward, script.pool, "cpu"
+
+
+def export_model(model: str, paths: Sequence[str], out: Path | None = None) -> tuple[Path, list[Export]]:
+    """Exports in every format, checked on up to 100 of the recordings. A model of cries alone gets a detector."""
+    source = Checkpoint.open(model)
+    files = list(find_audio(paths))
+    clips = list(load_clips([Clip(file, "", "", end_s=MAX_CLIP_S) for file in files[:: len(files) // MAX_CLIPS + 1]]))
+    own = model not in SHIPPED_MODELS and Path(model).is_dir() and source.labels[0] == NO_CRY
+    folder = out or (source.folder if own else Path(f"{Path(model).absolute().name}-export"))
+    if own and folder.resolve() == source.folder.resolve():
+        return folder, export_checkpoint(folder, clips)
+    if (folder / WEIGHTS_NAME).exists() and Checkpoint.open(folder).digest != source.digest:
+        raise BbcryError(f"{folder} already holds another model; give a new folder with --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    if source.labels[0] == NO_CRY:
+        copy_checkpoint(source, folder)
+    else:
+        load_torch_model(source.folder).with_detector(load_torch_model(SHIPPED / DEFAULT_MODEL)).save_pretrained(folder)
+    return folder, export_checkpoint(folder, clips)
+
+
+def export_checkpoint(folder: Path, clips: Iterable[Samples], formats: Sequence[str] = tuple(FILES)) -> list[Export]:
+    """Writes the exports into the checkpoint's folder, all or none. Int8 is calibrated on every other clip."""
+    waveforms = [clip[: MAX_CLIP_S * SAMPLE_RATE].copy() for clip in clips]
+    checkpoint = Checkpoint.open(folder)
+    model = load_torch_model(folder)
+    reference = Classifier(checkpoint, TorchBackend(folder))
+    expected = probabilities(reference, waveforms)
+    with tempfile.TemporaryDirectory() as temporary:
+        staged = Path(temporary)
+        (staged / POOLING_NAME).parent.mkdir()
+        graphs.write_pooler(model, staged / POOLING_NAME)
+        graphs.stamp(staged / POOLING_NAME, checkpoint.digest)
+        exports = []
+        for name in formats:
+            path = staged / FILES[name]
+            classifier = Classifier(checkpoint, write_export(name, model, path, waveforms[::2], checkpoint.digest))
+            found = probabilities(classifier, waveforms)
+            same = (1 - found[:, 0] >= reference.threshold) == (1 - expected[:, 0] >= reference.threshold)
+            milliseconds = 1000 * window_seconds(classifier)
+            difference = float(np.abs(found - expected).max())
+            exports.append(
+                Export(name, FILES[name], path.stat().st_size, milliseconds, len(same), float(same.mean()), difference)
+            )
+        if not all(export.agrees for export in exports):
+            raise DisagreementError(exports)
+        for name in (POOLING_NAME, *(export.file for export in exports)):
+            with replacing(folder / name) as partial:
+                shutil.copyfile(staged / name, partial)
+    remove_stale_graphs(checkpoint)
+    return exports
+
+
+def write_export(name: str, model: torch.nn.Module, path: Path, calibration: list[Samples], digest: str) -> Backend:
+    if name == "torchscript":
+        graphs.write_torchscript(model, path)  # type: ignore[arg-type]
+        return TorchScriptBackend(path)
+    if name == "onnx-int8":
+        windows = calibration_windows(calibration)
+        graphs.write_scorer(arranged_for_int8(model, windows), path)
+        with graphs.quietly():
+            quantise(path, windows)
+    else:
+        graphs.write_scorer(model, path)  # type: ignore[arg-type]
+    graphs.stamp(path, digest)
+    return OnnxBackend(path, digest, threads=1)
+
+
+def remove_stale_graphs(checkpoint: Checkpoint) -> None:
+    """An export of older weights, in a format that was not asked for this time, would be picked and refused."""
+    for path in (checkpoint.folder / INT8_NAME, checkpoint.folder / FP32_NAME):
+        if path.exists() and checkpoint.digest.encode() not in path.read_bytes():
+            path.unlink()
+
+
+def calibration_windows(clips: list[Samples]) -> torch.Tensor:
+    """Random seconds of the clips, and a few synthetic sounds so that a narrow set of clips still covers the range."""
+    rng = np.random.default_rng(0)
+    makers = (synthetic.tonal_sound, synthetic.tonal_sound, synthetic.noise_machine, synthetic.hum)
+    windows = [makers[number % len(makers)](WINDOW_SAMPLES, rng) for number in range(SYNTHETIC_WINDOWS)]
+    for number in range(min(CALIBRATION_WINDOWS, 4 * len(clips))):
+        clip = clips[number % len(clips)]
+        start = rng.integers(max(len(clip) - WINDOW_SAMPLES, 0) + 1)
+        windows.append(np.resize(clip[start:], WINDOW_SAMPLES))
+    return torch.from_numpy(np.stack(windows))
+
+
+def probabilities(classifier: Classifier, waveforms: list[Samples]) -> np.ndarray:
+    logits = np.stack([classifier.pool(classifier.score_blocks([waveform])[0]) for waveform in waveforms])
+    return torch.from_numpy(logits).softmax(1).numpy()

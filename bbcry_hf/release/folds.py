@@ -1,0 +1,63 @@
+"""Tests a recipe's reasons on every group that has one, by retraining it with each fold of them left out."""
+
+import logging
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from accelerate import PartialState
+
+from ..corpora import Clip, Split, fold_splits
+from ..evaluation.conditions import Conditions, under
+from ..evaluation.reasons import answer_figures, answers, reason_figures
+from ..evaluation.scoring import score_clips, torch_classifier
+from ..training.calibration import calibrated_student
+from ..training.run import Run
+
+logger = logging.getLogger(__name__)
+
+
+def fold_runs(run: Run) -> list[Run]:
+    """Only the groups with a reason are dealt into folds. Stages that leave those out are shared, not retrained."""
+    clips, recipe = run.corpus.clips, run.recipe
+    groups = {clip.group for clip in clips if clip.has_reason}
+    dealt = [index for index, clip in enumerate(clips) if clip.group in groups]
+
+    def part(rest: list[int], fold: list[int]) -> list[int]:
+        return sorted([index for index in rest if clips[index].group not in groups] + [dealt[index] for index in fold])
+
+    folds = fold_splits([clips[index] for index in dealt], recipe.reason_folds, recipe.validation, recipe.seed)
+    splits = [
+        Split(part(run.split.train, fold.train), part(run.split.validation, fold.validation), part([], fold.test))
+        for fold in folds
+    ]
+    return [Run(run.corpus, split, recipe, run.folder) for split in splits if split.test]
+
+
+def fold_figures(run: Run) -> dict[str, Any] | None:
+    runs = fold_runs(run)
+    for number, fold in enumerate(runs, start=1):
+        logger.info("Fold %d of %d", number, len(runs))
+        fold.student()
+    if not runs or not PartialState().is_main_process:
+        return None
+    hard = Conditions(run.corpus, []).room_and_amr
+    tested: list[Clip] = []
+    probabilities, clean_answers, hard_answers = [], [], []
+    for fold in runs:
+        clips = [clip for index in fold.split.test if (clip := run.corpus.clips[index]).has_reason]
+        with tempfile.TemporaryDirectory() as folder:
+            calibrated_student(fold, Path(folder))
+            classifier = torch_classifier(Path(folder))
+            checkpoint, logits = classifier.checkpoint, score_clips(classifier, clips)
+            hard_answers += answers(checkpoint, score_clips(classifier, clips, under(hard, clips)))
+        clean_answers += answers(checkpoint, logits)
+        probabilities.append(np.exp(logits[:, 1:]))
+        tested += clips
+    return {
+        "count": len(runs),
+        "reasons": reason_figures(run.corpus, tested, checkpoint.reasons, np.concatenate(probabilities)),
+        "answers": answer_figures(tested, clean_answers, checkpoint.reasons),
+        "answers_through_room_and_amr": answer_figures(tested, hard_answers, checkpoint.reasons),
+    }

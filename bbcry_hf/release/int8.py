@@ -1,0 +1,130 @@
+"""Int8 exports: where each front end can afford 8 bits, and how it is arranged to be fast in them."""
+
+import copy
+from pathlib import Path
+from typing import cast
+
+import onnx
+import torch
+import torch.nn.functional as F
+from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_dynamic, quantize_static
+from torch import Tensor, nn
+
+from ..modeling import BbcryForAudioClassification
+from ..modeling.front_ends import WaveformFrontEnd
+from ..runtime.backends import INPUT_NAME
+
+FIRST_LAYER_SHARE = 4  # a quarter of the first convolution's channels reproduce the rest to about 1%
+RIDGE = 1e-4
+EQUALISING = 0.7  # 1 evens out the activations' ranges fully, and 0 leaves the weights' as they are
+FRAMES_PER_WINDOW = 200
+MIN_INT8_WEIGHTS = 120_000  # a smaller product gains less than quantising its input costs
+
+
+class MatrixFrontEnd(nn.Module):
+    """A `WaveformFrontEnd` rearranged for int8, with the same output to within quantisation error.
+
+    The 512 channels of the first convolution all come from the same 10 samples, so a few of them predict the others
+    linearly: only those are computed. Each later convolution becomes a matrix product, whose inputs are scaled
+    channel by channel so that the loud channels don't use up the 8 bits.
+    """
+
+    def __init__(self, source: WaveformFrontEnd, windows: Tensor) -> None:
+        super().__init__()
+        convs = [cast(nn.Conv1d, conv) for conv in source.convs[1:]]
+        kernels = [conv.weight.transpose(1, 2) for conv in convs]  # (out, taps, in)
+        inputs = sample_activations(source, windows)
+        kept, expansion = spanning_channels(inputs[0], kernels[0], inputs[0].shape[1] // FIRST_LAYER_SHARE)
+        inputs[0], kernels[0] = inputs[0][:, kept], kernels[0] @ expansion
+
+        self.first = copy.deepcopy(source)
+        del self.first.convs[1:]
+        for parameter in self.first.parameters():
+            parameter.data = parameter.data[kept]
+        self.steps = [(conv.kernel_size[0], conv.stride[0]) for conv in convs]
+        self.scales, self.matrices = nn.ParameterList(), nn.ParameterList()
+        for activations, kernel in zip(inputs, kernels, strict=True):
+            ranges, weights = activations.abs().amax(0).clamp(min=1e-3), kernel.abs().amax((0, 1)).clamp(min=1e-6)
+            scale = weights ** (1 - EQUALISING) / ranges**EQUALISING
+            self.scales.append(scale)
+            self.matrices.append((kernel / scale).flatten(1).T.contiguous())
+
+    def forward(self, windows: Tensor) -> Tensor:
+        frames = self.first(windows)
+        for (kernel, stride), scale, matrix in zip(self.steps, self.scales, self.matrices, strict=True):
+            taps = torch.arange(0, frames.shape[1] - kernel + 1, stride)[:, None] + torch.arange(kernel)
+            patches = (frames * scale).index_select(1, taps.flatten()).reshape(frames.shape[0], len(taps), -1)
+            frames = F.gelu(patches @ matrix)
+        return frames
+
+
+def sample_activations(front_end: WaveformFrontEnd, windows: Tensor) -> list[Tensor]:
+    """Some of the frames that reach each convolution after the first: (frames, channels) each."""
+    samples: list[list[Tensor]] = [[] for _ in front_end.convs[1:]]
+    for window in windows:
+        frames = front_end.first_layer(window[None])
+        for index, layer_samples in enumerate(samples, start=1):
+            layer_samples.append(frames[0, :: max(frames.shape[1] // FRAMES_PER_WINDOW, 1)].clone())
+            frames = front_end.later_layer(index, frames)
+    return [torch.cat(layer_samples) for layer_samples in samples]
+
+
+def spanning_channels(activations: Tensor, next_kernel: Tensor, count: int) -> tuple[list[int], Tensor]:
+    """Greedily picks the channels that best explain the next layer's input, and the map from them to all channels."""
+    covariance = activations.T.double() @ activations.double() / len(activations)
+    covariance += RIDGE * torch.diag(covariance.diagonal() + 1e-9)  # large weights would amplify quantisation noise
+    importance = next_kernel.flatten(0, 1).T.double() @ next_kernel.flatten(0, 1).double()
+    residual, weighted = covariance.clone(), importance @ covariance
+    kept: list[int] = []
+    for _ in range(count):
+        gain = (residual * weighted).sum(0) / residual.diagonal().clamp(min=1e-12)
+        gain[kept] = -torch.inf
+        kept.append(int(gain.argmax()))
+        column = residual[:, kept[-1]] / residual[kept[-1], kept[-1]].sqrt()
+        residual -= torch.outer(column, column)
+        weighted -= torch.outer(importance @ column, column)
+    return kept, torch.linalg.solve(covariance[kept][:, kept], covariance[kept]).T.float()
+
+
+@torch.no_grad()
+def arranged_for_int8(model: BbcryForAudioClassification, windows: Tensor) -> BbcryForAudioClassification:
+    model = copy.deepcopy(model)
+    for network in filter(None, (model.network, model.detector)):
+        if isinstance(network.front_end, WaveformFrontEnd):
+            network.front_end = MatrixFrontEnd(network.front_end, windows)  # type: ignore[assignment]
+    return model
+
+
+class WindowReader(CalibrationDataReader):
+    def __init__(self, windows: Tensor) -> None:
+        self.feeds = ({INPUT_NAME: window[None].numpy()} for window in windows)
+
+    def get_next(self) -> dict | None:
+        return next(self.feeds, None)
+
+
+def quantise(path: Path, windows: Tensor) -> None:
+    """Rewrites a graph with its large matrix products and its wide 2-D convolutions in int8."""
+    graph = onnx.load(path).graph
+    shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
+    weighted = [(node, shapes[node.input[1]]) for node in graph.node if len(node.input) > 1 and node.input[1] in shapes]
+    # The first convolution sees the spectrogram's whole range through 2 channels: int8 is coarse and slow there.
+    convs = [node for node, shape in weighted if node.op_type == "Conv" and len(shape) == 4 and shape[1] > 2]
+    outputs = {node.output[0] for node in convs}
+    relus = [node for node in graph.node if node.op_type == "Relu" and node.input[0] in outputs]
+    products = [
+        node for node, shape in weighted if node.op_type == "MatMul" and torch.Size(shape).numel() >= MIN_INT8_WEIGHTS
+    ]
+    if convs:
+        quantize_static(
+            path,
+            path,
+            WindowReader(windows),
+            quant_format=QuantFormat.QOperator,
+            op_types_to_quantize=["Conv", "Relu"],
+            nodes_to_quantize=[node.name for node in convs + relus],
+            per_channel=True,
+            activation_type=QuantType.QUInt8,
+        )
+    if products:
+        quantize_dynamic(path, path, ["MatMul"], per_channel=True, nodes_to_quantize=[node.name for node in products])

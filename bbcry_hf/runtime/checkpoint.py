@@ -1,0 +1,99 @@
+"""Finds a checkpoint by name, folder or Hub id, and reads its settings. None of its code is ever run."""
+
+import hashlib
+import json
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from ..errors import CheckpointError
+from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS
+
+SHIPPED = Path(__file__).parent.parent / "checkpoints"
+FORMAT_VERSION = 1
+CONFIG_NAME, WEIGHTS_NAME, EVIDENCE_NAME = "config.json", "model.safetensors", "evidence.json"
+INT8_NAME, FP32_NAME, POOLING_NAME = "onnx/model_int8.onnx", "onnx/model.onnx", "onnx/pooling.onnx"
+# The settings that change what a model computes without changing its weights.
+GRAPH_SETTINGS = ("conv_stride", "hidden_act", "id2label", "max_frequency", "num_attention_heads", "pooled_windows")
+
+
+def checkpoint_path(name: str | os.PathLike[str] = DEFAULT_MODEL) -> str:
+    """The folder that transformers loads for a shipped model's name, a folder, or a Hub id."""
+    if isinstance(name, str) and name in SHIPPED_MODELS:
+        return str(SHIPPED / name)
+    if Path(name).is_dir():
+        return os.fspath(name)
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) or Path(name).parent.is_dir():
+        raise CheckpointError(f"there is no model {name}: give {' or '.join(SHIPPED_MODELS)}, a folder or a Hub id")
+    from huggingface_hub import snapshot_download
+
+    try:
+        return snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "*.onnx"])
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise CheckpointError(f"{name} is not a folder here, and can't be fetched from the Hub: {cause}") from error
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except FileNotFoundError as error:
+        raise CheckpointError(f"{path.parent} is not a Bbcry checkpoint: it has no {path.name}") from error
+    except ValueError as error:
+        raise CheckpointError(f"{path} is damaged: {error}") from error
+    if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
+        raise CheckpointError(f"{path} does not belong to a Bbcry checkpoint")
+    if content["format_version"] > FORMAT_VERSION:
+        raise CheckpointError(f"{path} has format {content['format_version']}, which needs a newer Bbcry")
+    return content
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    config: dict[str, Any]
+
+    @classmethod
+    def open(cls, name: str | os.PathLike[str]) -> Self:
+        folder = Path(checkpoint_path(name))
+        config = read_versioned(folder / CONFIG_NAME)
+        if missing := {"cry_threshold", "reason_thresholds", "id2label"} - config.keys():
+            raise CheckpointError(f"{folder / CONFIG_NAME} is damaged: it has no {', '.join(sorted(missing))}")
+        return cls(folder, config)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [label for _, label in sorted(self.config["id2label"].items(), key=lambda item: int(item[0]))]
+
+    @property
+    def reasons(self) -> list[str]:
+        return [label for label in self.labels if label != NO_CRY]
+
+    @cached_property
+    def digest(self) -> str:
+        """Ties exports, evidence and calibrations to the weights that they were made from."""
+        try:
+            with (self.folder / WEIGHTS_NAME).open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256")
+        except FileNotFoundError as error:
+            raise CheckpointError(f"{self.folder} is not a whole checkpoint: it has no {WEIGHTS_NAME}") from error
+        digest.update(json.dumps([self.config.get(key) for key in GRAPH_SETTINGS], sort_keys=True).encode())
+        return digest.hexdigest()
+
+    @cached_property
+    def evidence(self) -> dict[str, Any]:
+        """What was measured on these very weights; empty if nothing was."""
+        path = self.folder / EVIDENCE_NAME
+        evidence = read_versioned(path) if path.exists() else {}
+        return evidence if evidence.get("digest") == self.digest else {}
+
+    @property
+    def reasons_proven(self) -> bool:
+        return bool(self.evidence.get("reasons", {}).get("proven"))
+
+    @property
+    def fastest_export(self) -> Path | None:
+        return next((path for name in (INT8_NAME, FP32_NAME) if (path := self.folder / name).exists()), None)

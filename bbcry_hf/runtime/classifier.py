@@ -1,0 +1,92 @@
+"""Scores recordings and arrays with one checkpoint."""
+
+import math
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..audio import SAMPLE_RATE, Recording, Samples, Windower, array_blocks
+from ..errors import BbcryError, CheckpointError
+from ..names import DEFAULT_MODEL, NO_CRY
+from .backends import Backend, open_backend
+from .checkpoint import Checkpoint
+from .verdict import Verdict
+
+# As many windows as keep a pass inside the processor's cache.
+WINDOWS_PER_PASS = {"log_mel": 8, "waveform": 1}
+
+
+def load(name: str | os.PathLike[str] = DEFAULT_MODEL, threads: int | None = None) -> "Classifier":
+    """A classifier for a shipped model's name, a folder or a Hub id. `threads` defaults to what is fastest."""
+    if threads is not None and threads < 1:
+        raise BbcryError(f"threads must be 1 or more, not {threads}")
+    checkpoint = Checkpoint.open(name)
+    if checkpoint.labels[0] != NO_CRY:
+        raise CheckpointError(
+            f"{name} has no '{NO_CRY}' label, so it would name a reason for any sound; `bbcry export` adds a detector"
+        )
+    if checkpoint.config.get("front_end") == "log_mel":
+        threads = threads or 1  # too small a model to share out
+    return Classifier(checkpoint, open_backend(checkpoint, threads))
+
+
+class Classifier:
+    """Holds no state between calls, so threads may share one."""
+
+    def __init__(self, checkpoint: Checkpoint, backend: Backend) -> None:
+        self.checkpoint, self.backend = checkpoint, backend
+        self.threshold: float = checkpoint.config["cry_threshold"]
+        self._reasons = checkpoint.reasons
+        self._reasons_proven = checkpoint.reasons_proven
+        self._reason_thresholds: dict[str, float] = checkpoint.config["reason_thresholds"]
+        self._windows_per_pass = WINDOWS_PER_PASS[checkpoint.config.get("front_end", "waveform")]
+
+    def classify(self, audio: Any, sample_rate: float | None = None) -> Verdict:
+        """The verdict on a file, or on an array or tensor with its `sample_rate`. Raises `AudioError` on bad audio."""
+        if not isinstance(audio, str | os.PathLike):
+            return self.judge(*self.score_blocks(array_blocks(audio, sample_rate)))
+        recording = Recording(audio)
+        verdict = self.judge(*self.score_blocks(recording.blocks()))
+        verdict.path, verdict.warnings = os.fspath(audio), recording.warnings
+        return verdict
+
+    def score_blocks(self, blocks: Iterable[Samples]) -> tuple[Samples, float]:
+        """The logits of every window of a mono 16 kHz stream, and its length in seconds."""
+        windower = Windower()
+        parts = [self.score_windows(windows) for block in blocks if len(windows := windower.push(block))]
+        if len(windows := windower.finish()):
+            parts.append(self.score_windows(windows))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts), windower.samples / SAMPLE_RATE
+
+    def score_windows(self, windows: Samples) -> Samples:
+        """(windows, 16000) to (windows, labels). Column 0 is the log-odds against a cry."""
+        step = self._windows_per_pass
+        if len(windows) <= step:
+            return self.backend.score(windows)
+        return np.concatenate([self.backend.score(windows[at : at + step]) for at in range(0, len(windows), step)])
+
+    def pool(self, window_logits: Samples) -> Samples:
+        return window_logits[0] if len(window_logits) == 1 else self.backend.pool(window_logits)
+
+    def judge(self, window_logits: Samples, duration_s: float, threshold: float | None = None) -> Verdict:
+        """The verdict on these windows, taken as one clip."""
+        against_cry, *reason_logits = self.pool(window_logits).tolist()
+        if math.isnan(against_cry):
+            raise CheckpointError(f"the model in {self.checkpoint.folder} gives NaN scores: its weights are damaged")
+        probability = cry_probability(against_cry)
+        scores = dict(zip(self._reasons, map(math.exp, reason_logits), strict=True))
+        crying = probability >= (self.threshold if threshold is None else threshold)
+        reason = pick_reason(scores, self._reason_thresholds) if crying and self._reasons_proven else None
+        return Verdict(None, duration_s, crying, probability, reason, scores, self._reasons_proven, [])
+
+
+def cry_probability(against_cry: float) -> float:
+    return 1 / (1 + math.exp(min(against_cry, 700)))
+
+
+def pick_reason(scores: dict[str, float], thresholds: dict[str, float]) -> str | None:
+    """The likeliest reason, if it is likely enough."""
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] >= thresholds.get(best, 0.5) else None

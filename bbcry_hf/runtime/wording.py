@@ -1,0 +1,70 @@
+"""How a verdict is put to a parent, in every interface: calmly, and as a likeness."""
+
+from .verdict import Verdict
+
+DISCLAIMER = "Bbcry is not a medical device. If you are worried about your baby, call a doctor."
+RESEARCH_ONLY = (
+    "Research output only: the sound is closest to the corpus's '{}' class. This is not a finding about your baby."
+)
+LIKENESSES = {
+    "pain": "It sounds like a pain cry.",
+    "discomfort": "It sounds like a discomfort cry. That does not rule out pain.",
+    "hunger": "It sounds like a hunger cry. That does not rule out pain.",
+    "normal": "It sounds like the corpus's 'normal' class of cry. That is not an all-clear.",
+}
+CLINICAL_STEMS = ("asphyx", "deaf")
+
+
+def headline(verdict: Verdict) -> str:
+    return "A baby is crying." if verdict.crying else "No baby crying heard."
+
+
+def is_clinical(reason: str) -> bool:
+    return any(stem in reason.lower() for stem in CLINICAL_STEMS)
+
+
+def likeness(reason: str) -> str:
+    if is_clinical(reason):
+        return RESEARCH_ONLY.format(reason)
+    return LIKENESSES.get(reason.lower(), f"It sounds like a '{reason}' cry. That does not rule out other causes.")
+
+
+def notice(reason: str) -> str:
+    """What goes with a reason wherever a program passes it on."""
+    return f"{likeness(reason)} {DISCLAIMER}"
+
+
+def notice_field(reason: str | None) -> dict[str, str]:
+    return {"notice": notice(reason)} if reason else {}
+
+
+def explanation(verdict: Verdict) -> str:
+    """What can be said about why; empty when there is no cry, or the model knows no reasons."""
+    if not verdict.crying or len(verdict.reason_scores) < 2:
+        return ""
+    if verdict.reason is not None:
+        return likeness(verdict.reason)
+    if verdict.reasons_proven:
+        return "The sound alone does not say why."
+    ranked = sorted(verdict.reason_scores.items(), key=lambda item: -item[1])
+    scores = ", ".join(f"{label} {score:.0%}" for label, score in ranked)
+    return f"This model's reasons are unproven. Its scores are research output, neither a finding nor an all-clear: {scores}."
+
+
+def clock(seconds: float) -> str:
+    """A position in a recording, as h:mm:ss."""
+    minutes, second = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
+
+
+def span(seconds: float) -> str:
+    """A length of time in round words."""
+    minutes, second = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {second} s" if minutes else f"{second} s"
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that it stays text in a terminal or on one line."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,0 +1,1 @@
+"""Whole recordings: their episodes, the files and the diary made of them, and room calibration."""

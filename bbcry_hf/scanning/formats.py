@@ -1,0 +1,92 @@
+"""Episodes as CSV, Audacity labels, Praat TextGrids and the HTML diary."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..files import write_text
+from ..pages import render
+from ..runtime import wording
+from ..runtime.episodes import Episode
+from .night import Night
+
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def label(episode: Episode) -> str:
+    return wording.printable(f"cry. {wording.notice(episode.reason)}" if episode.reason else "cry")
+
+
+def spreadsheet_text(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    text = wording.printable(text)
+    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
+
+
+def as_csv(nights: Sequence[Night]) -> str:
+    buffer = io.StringIO()
+    buffer.write("\ufeff")  # without it, Excel misreads accents
+    writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(["path", "start_s", "end_s", "cry_probability", "reason", "start_time", "notice"])
+    for night in nights:
+        for episode in night.episodes:
+            moment = night.moment(episode.start_s)
+            writer.writerow(
+                [
+                    spreadsheet_text(night.title),
+                    round(episode.start_s, 3),
+                    round(episode.end_s, 3),
+                    episode.cry_probability,
+                    spreadsheet_text(episode.reason or ""),
+                    moment.isoformat(timespec="seconds") if moment else "",
+                    spreadsheet_text(wording.notice(episode.reason)) if episode.reason else "",
+                ]
+            )
+    return buffer.getvalue()
+
+
+def tiers(night: Night) -> dict[str, list[tuple[float, float, str]]]:
+    return {
+        "crying": [(episode.start_s, episode.end_s, label(episode)) for episode in night.episodes],
+        "unheard": [(start_s, end_s, "not heard") for start_s, end_s in night.unheard if end_s > start_s],
+    }
+
+
+def as_audacity_labels(night: Night) -> str:
+    marks = sorted(mark for tier in tiers(night).values() for mark in tier)
+    return "".join(f"{start_s:.6f}\t{end_s:.6f}\t{text}\n" for start_s, end_s, text in marks)
+
+
+def as_textgrid(night: Night) -> str:
+    filled = {}
+    for name, marks in tiers(night).items():
+        # Praat wants a tier covered from end to end, and writes a quotation mark by doubling it.
+        intervals, at_s = [], 0.0
+        for start_s, end_s, text in marks:
+            intervals += [(at_s, start_s, ""), (start_s, min(end_s, night.duration_s), text.replace('"', '""'))]
+            at_s = end_s
+        filled[name] = [
+            interval for interval in (*intervals, (at_s, night.duration_s, "")) if interval[1] > interval[0]
+        ]
+    return render("episodes.TextGrid", duration_s=night.duration_s, tiers=filled)
+
+
+def as_diary(nights: Sequence[Night]) -> str:
+    return render(
+        "diary.html", nights=nights, span=wording.span, likeness=wording.likeness, disclaimer=wording.DISCLAIMER
+    )
+
+
+def write_outputs(nights: Sequence[Night], folder: Path) -> list[Path]:
+    """The diary and the CSV of all the nights, and each one's own label files."""
+    contents = {"diary.html": as_diary(nights), "episodes.csv": as_csv(nights)}
+    taken: dict[str, int] = {}
+    for night in nights:
+        name = Path(night.title).name[-200:]
+        count = taken[name.casefold()] = taken.get(name.casefold(), 0) + 1
+        name += f" ({count})" * (count > 1)  # recordings of one name in different folders
+        contents |= {f"{name}.labels.txt": as_audacity_labels(night), f"{name}.TextGrid": as_textgrid(night)}
+    for name, content in contents.items():
+        write_text(folder / name, content)
+    return [folder / name for name in contents]

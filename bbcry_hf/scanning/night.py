@@ -1,0 +1,91 @@
+"""One recording or stretch of listening, and what was heard in it."""
+
+import os
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from ..audio import Recording
+from ..audio.mono import MAX_DURATION_S
+from ..runtime.classifier import Classifier
+from ..runtime.episodes import Episode, EpisodeRules, Stream
+from ..runtime.wording import clock
+
+HOUR_S = 3600
+
+
+@dataclass
+class Hour:
+    label: str
+    crying_s: float = 0.0
+    marks: list[tuple[str, float, float]] = field(default_factory=list)
+    """Each stretch's kind, and its start and length in percent of the hour."""
+
+
+@dataclass
+class Night:
+    title: str
+    duration_s: float
+    episodes: list[Episode]
+    unheard: list[tuple[float, float]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    start: datetime | None = None
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        episodes = [Episode(**episode) for episode in values["episodes"]]
+        return cls(**values | {"episodes": episodes, "unheard": [tuple(span) for span in values["unheard"]]})
+
+    @property
+    def crying_s(self) -> float:
+        return sum(episode.duration_s for episode in self.episodes)
+
+    @property
+    def unheard_s(self) -> float:
+        return sum(end - start for start, end in self.unheard)
+
+    @property
+    def longest(self) -> Episode | None:
+        return max(self.episodes, key=lambda episode: episode.duration_s, default=None)
+
+    def moment(self, at_s: float) -> datetime | None:
+        """The local clock time, which stays right across a change to or from summer time."""
+        return (self.start.astimezone() + timedelta(seconds=at_s)).astimezone() if self.start else None
+
+    def when(self, at_s: float) -> str:
+        moment = self.moment(at_s)
+        return f"{moment:%a %H:%M:%S}" if moment else clock(at_s)
+
+    def days(self) -> dict[str, list[Hour]]:
+        """The hours of each day: by the clock if the start is known, or else from the start."""
+        first = self.moment(0)
+        lead_s = first.minute * 60 + first.second + first.microsecond / 1e6 if first else 0.0
+        days: dict[str, list[Hour]] = {}
+        hours = []
+        for number in range(int((lead_s + max(self.duration_s - 1e-6, 0)) // HOUR_S) + 1):
+            moment = self.moment(number * HOUR_S - lead_s + 1)
+            hours.append(Hour(f"{moment:%H}:00" if moment else clock(number * HOUR_S)[:-3]))
+            days.setdefault(f"{moment:%A %d %B %Y}" if moment else f"Day {number // 24 + 1}", []).append(hours[-1])
+        outside = [(-lead_s, 0.0), (self.duration_s, len(hours) * HOUR_S - lead_s)]
+        stretches = [("unheard", *span) for span in (*outside, *self.unheard)]
+        for kind, start_s, end_s in (*stretches, *(("cry", e.start_s, e.end_s) for e in self.episodes)):
+            start, end = (start_s + lead_s) / HOUR_S, (end_s + lead_s) / HOUR_S
+            for number in range(int(start), min(int(end) + 1, len(hours))):
+                left, right = max(start - number, 0), min(end - number, 1)
+                if right > left:
+                    hours[number].marks.append((kind, 100 * left, 100 * (right - left)))
+                    hours[number].crying_s += (right - left) * HOUR_S * (kind == "cry")
+        return days
+
+
+def scan(
+    classifier: Classifier,
+    path: str | os.PathLike[str],
+    rules: EpisodeRules | None = None,
+    max_duration_s: float = MAX_DURATION_S,
+) -> Night:
+    """The episodes of crying in a recording of any length, in constant memory."""
+    recording, stream = Recording(path, max_duration_s), Stream(classifier, rules)
+    changes = [change for block in recording.blocks() for change in stream.push(block)] + stream.finish()
+    episodes = [change.episode for change in changes if not change.began]
+    return Night(os.fspath(path), stream.position_s, episodes, recording.damage, recording.warnings)

@@ -1,0 +1,132 @@
+"""Trains and scores every model of the study on one split."""
+
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import PartialState
+
+from ..evaluation.controls import log_mel, mean_by_owner, seconds_of
+from ..evaluation.scoring import torch_classifier
+from ..evaluation.timing import window_seconds
+from ..files import replacing
+from ..runtime.backends import load_torch_model
+from ..training.fitting import LOG_NAME
+from ..training.run import Run
+from ..training.store import fingerprint
+from ..training.trainer import run_layers
+from ..training.windows import PlainWindows
+from .baselines import HEADS, baseline_probabilities, head_probabilities
+
+logger = logging.getLogger(__name__)
+
+TEACHER, SMALLEST, UNCACHED = "teacher", "v4", "v4, nothing frozen or cached"
+# name: preset, method
+STUDENTS = {
+    "student alone": ("v1", "none"),
+    "logits-only KD": ("v1", "logits"),
+    "normal KD": ("v1", "normal"),
+    "adaptive KD": ("v1", "adaptive"),
+    "v2": ("v2", "adaptive"),
+    "v3": ("v3", "adaptive"),
+    SMALLEST: ("v4", "adaptive"),
+}
+BATCH = 16
+
+
+def train_models(run: Run, uncached: bool) -> dict[str, Path]:
+    def student(preset: str, method: str, **changes: Any) -> Path:
+        stages = [stage.model_copy(update={"method": method}) for stage in run.recipe.stages]
+        recipe = run.recipe.model_copy(update={"preset": preset, "stages": stages, **changes})
+        return Run(run.corpus, run.split, recipe, run.folder).student()
+
+    folders = {TEACHER: run.teacher()}
+    for name, (preset, method) in STUDENTS.items():
+        logger.info("Model: %s", name)
+        folders[name] = student(preset, method)
+    if uncached:
+        folders[UNCACHED] = student(*STUDENTS[SMALLEST], freeze_convolutions=False, cache_teacher=False)
+    return folders
+
+
+def describe(folder: Path) -> dict[str, Any]:
+    """A model's size, speed and training curves."""
+    log = json.loads((folder / LOG_NAME).read_text())
+    epochs = [entry for entry in log["history"] if "eval_accuracy" in entry]
+    model = load_torch_model(folder)
+    return {
+        "layers": model.config.num_hidden_layers,
+        "parameters": model.num_parameters(),
+        "megabytes": (folder / "model.safetensors").stat().st_size / 1e6,
+        "window_ms": 1000 * window_seconds(torch_classifier(folder)),
+        "epoch_s": log["epoch_s"],
+        "validation_accuracy": [entry["eval_accuracy"] for entry in epochs],
+        "validation_macro_f1": [entry["eval_macro_f1"] for entry in epochs],
+        "layer_weights": log["layer_weights"],
+    }
+
+
+class Scorer:
+    """Probabilities for a split's test clips: the mean over each clip's consecutive seconds."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.train, self.test = (
+            PlainWindows(run.corpus, run.store, part) for part in (run.split.train, run.split.test)
+        )
+        labels = run.corpus.labels
+        self.targets = np.array([labels.index(run.corpus.clips[index].label) for index, _ in self.train.places])
+        self.owners = np.searchsorted(run.split.test, [index for index, _ in self.test.places])
+
+    def all(self, folders: dict[str, Path]) -> dict[str, np.ndarray]:
+        found = self._remembered("baselines", self._baselines)
+        for name, folder in folders.items():
+            found |= self._remembered(f"{name} {folder.name}", lambda n=name, f=folder: self._model(n, f))  # type: ignore[misc]
+        return {name: mean_by_owner(rows, self.owners) for name, rows in found.items()}
+
+    def _model(self, name: str, folder: Path) -> dict[str, np.ndarray]:
+        frozen = name == TEACHER or (name != UNCACHED and self.run.recipe.freeze_convolutions)
+        probabilities, embeddings = self._outputs(folder, self.test, frozen)
+        found = {name: probabilities}
+        if name in (TEACHER, SMALLEST):
+            train, count = self._outputs(folder, self.train, frozen)[1], probabilities.shape[1]
+            for head in HEADS:
+                found[f"{name} + {head}"] = head_probabilities(
+                    head, train, self.targets, embeddings, count, self.run.recipe.seed
+                )
+        return found
+
+    @torch.no_grad()
+    def _outputs(self, folder: Path, windows: PlainWindows, frozen: bool) -> tuple[np.ndarray, np.ndarray]:
+        device = PartialState().device
+        model, examples = load_torch_model(folder).to(device), self.run.examples(windows, features=frozen)
+        probabilities, embeddings = [], []
+        for batch in examples.dataset(["features" if frozen else "input_values"]).iter(BATCH):
+            inputs = {column: values.to(device) for column, values in batch.items()}
+            _, states, logits = run_layers(model, inputs.get("input_values"), inputs.get("features"))
+            probabilities.append(logits.softmax(1))
+            embeddings.append(states[-1].mean(1))
+        return torch.cat(probabilities).cpu().numpy(), torch.cat(embeddings).cpu().numpy()
+
+    def _baselines(self) -> dict[str, np.ndarray]:
+        logger.info("Baselines")
+        train, test = (
+            np.concatenate([seconds_of(log_mel(windows[row][0])) for row in range(len(windows))])
+            for windows in (self.train, self.test)
+        )
+        recipe = self.run.recipe
+        return baseline_probabilities(
+            train, self.targets, test, len(self.run.corpus.labels), recipe.seed, recipe.stages[-1].epochs
+        )
+
+    def _remembered(self, name: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        key = fingerprint(name, self.train.key, self.test.key, self.run.recipe.seed, self.run.recipe.stages[-1].epochs)
+        path = self.run.folder / "cache" / f"scores-{key}.npz"
+        if not path.exists():
+            with replacing(path) as partial:
+                np.savez(partial, **compute())  # type: ignore[arg-type]
+        return dict(np.load(path))

@@ -1,0 +1,99 @@
+"""Runs the experiments over one split or several folds, and gathers their figures."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from accelerate import PartialState
+
+from ..corpora import Clip, Corpus, fold_splits, split_clips
+from ..corpora.audit import audit_corpus
+from ..errors import CorpusError
+from ..evaluation.evidence import cautions
+from ..evaluation.intervals import column, figure
+from ..evaluation.metrics import confusion_matrix, macro_f1
+from ..evaluation.reasons import classification_figures, control_figures
+from ..files import write_json, write_text
+from ..training.recipe import Recipe
+from ..training.run import Run
+from .experiments import Scorer, describe, train_models
+from .report import report_page
+
+FORMAT_VERSION = 1
+PROPOSED, RIVALS = "adaptive KD", ("normal KD", "logits-only KD", "student alone")
+
+
+def run_study(
+    corpus: Corpus, recipe: Recipe, folder: Path, folds: int | None = None, uncached: bool = False
+) -> dict[str, Any] | None:
+    """Writes `report.html` and `results.json`, and returns the results (on the main process)."""
+    corpus = replace(corpus, clips=[clip for clip in corpus.clips if clip.label in corpus.labels])
+    audit = audit_corpus(corpus)
+    audit.require_readable()
+    by_group = recipe.split == "grouped"
+    splits = (
+        fold_splits(corpus.clips, folds, recipe.validation, recipe.seed, by_group)
+        if folds
+        else [split_clips(corpus.clips, recipe.validation, recipe.test, recipe.seed, by_group)]
+    )
+    runs = [Run(corpus, audit.without_copies(split), recipe, folder) for split in splits]
+    if not all(run.split.test for run in runs):
+        raise CorpusError("there are too few groups to test on; `bbcry inspect` counts them")
+
+    tested: list[Clip] = []
+    scores = []
+    for number, run in enumerate(runs, start=1):
+        run.save_settings(f"splits-{number}.json" if folds else "splits.json")
+        folders = train_models(run, uncached)
+        scores.append(Scorer(run).all(folders))
+        tested += [corpus.clips[index] for index in run.split.test]
+    if not PartialState().is_main_process:
+        return None
+
+    labels = corpus.labels
+    probabilities = {name: np.concatenate([fold[name] for fold in scores]) for name in scores[0]}
+    how = f"{folds} {recipe.split} folds" if folds else f"One {recipe.split} split"
+    results = {
+        "format_version": FORMAT_VERSION,
+        "corpus": corpus.name,
+        "labels": labels,
+        "split": f"{how}, testing on {len(tested)} clips of {len({clip.group for clip in tested})} groups",
+        "leaky": not by_group,
+        "cautions": cautions(corpus, leaky=not by_group),
+        "departures": departures(recipe.model_dump(mode="json"), Recipe().model_dump(mode="json")),
+        "models": {name: describe(path) for name, path in folders.items()},
+        "figures": {name: classification_figures(tested, labels, values) for name, values in probabilities.items()},
+        "controls": control_figures(corpus, tested, labels),
+        "comparisons": {
+            rival: compare(tested, labels, probabilities[PROPOSED], probabilities[rival]) for rival in RIVALS
+        },
+    }
+    write_json(folder / "results.json", results)
+    write_text(folder / "report.html", report_page(results))
+    return results
+
+
+def compare(clips: list[Clip], labels: list[str], first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+    """The paired difference in macro-F1, and whether its interval settles which is better."""
+
+    def difference(targets: np.ndarray, *predictions: np.ndarray) -> float:
+        one, other = (macro_f1(confusion_matrix(targets, predicted, len(labels))) for predicted in predictions)
+        return one - other
+
+    targets = np.array([labels.index(clip.label) for clip in clips])
+    gap = figure(difference, column(clips, "group"), targets, first.argmax(1), second.argmax(1))
+    assert gap is not None
+    return {
+        "macro_f1_difference": gap,
+        "outcome": "better" if gap["low"] > 0 else "worse" if gap["high"] < 0 else "inconclusive",
+    }
+
+
+def departures(used: Any, paper: Any, name: str = "") -> list[list[str]]:
+    """The settings that differ from the defaults, which are the paper's: name, paper's value, this study's."""
+    if isinstance(paper, dict) and paper:
+        return [row for key in paper for row in departures(used[key], paper[key], f"{name}.{key}".lstrip("."))]
+    if name == "stages" and isinstance(used, list):
+        return [row for stage in used for row in departures(stage, paper[0], name)]
+    return [] if used == paper else [[name, str(paper), str(used)]]

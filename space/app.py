@@ -1,0 +1,18 @@
+"""Starts Bbcry's web page from the wheel beside this file."""
+
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+if __name__ == "__main__":
+    # A Space installs requirements.txt apart from its other files, so the wheel can't be listed there.
+    with tempfile.TemporaryDirectory() as unpacked:
+        for wheel in HERE.glob("bbcry_hf-*.whl"):
+            zipfile.ZipFile(wheel).extractall(unpacked)
+        sys.path.insert(0, unpacked)
+        from bbcry_hf.app import serve
+
+        serve(str(HERE / "model") if (HERE / "model").exists() else None, hosted=True)
