@@ -17,7 +17,6 @@ EXTRA_MODULES = {
         "librosa",
         "pooch",
         "matplotlib",
-        "pydantic",
     ),
     "monitor": ("paho", "sounddevice", "httpx"),
     "cluster": ("distributed",),

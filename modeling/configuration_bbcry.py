@@ -125,7 +125,10 @@ class BbcryConfig(PreTrainedConfig):
         """The configuration of `v1` to `v4` (the paper's Table 3) or `edge`, for these labels."""
         if name not in PRESETS:
             raise ValueError(f"There is no preset {name!r}. Choose from {', '.join(PRESETS)}.")
-        names = {"id2label": dict(enumerate(labels)), "label2id": {label: i for i, label in enumerate(labels)}}
+        names: dict[str, Any] = {
+            "id2label": dict(enumerate(labels)),
+            "label2id": {label: i for i, label in enumerate(labels)},
+        }
         return cls(**(PRESETS[name] | names | overrides))
 
     @property

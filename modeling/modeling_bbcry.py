@@ -49,7 +49,7 @@ class BbcryForAudioClassification(PreTrainedModel):
 
     def __init__(self, config: BbcryConfig) -> None:
         super().__init__(config)
-        self.network = BbcryNetwork(config, config.num_labels - bool(config.detector_config))
+        self.network = BbcryNetwork(config, len(config.labels) - bool(config.detector_config))
         self.detector = BbcryNetwork(BbcryConfig(**config.detector_config), 1) if config.detector_config else None
         self.post_init()
 
@@ -97,7 +97,7 @@ class BbcryForAudioClassification(PreTrainedModel):
             hidden_states = self._mean_hidden_states(per_clip) if output_hidden_states else None
         logits = torch.stack([self.pool(clip_logits) for clip_logits in window_logits.split(counts)])
         loss = None if labels is None else F.cross_entropy(logits, labels)
-        return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=hidden_states)  # type: ignore[arg-type]
+        return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=hidden_states)
 
     def _mean_hidden_states(self, per_clip: list[list[Tensor]]) -> tuple[Tensor, ...]:
         def layers(window: Tensor) -> Tensor:
@@ -137,7 +137,7 @@ class BbcryForAudioClassification(PreTrainedModel):
         if self.config.detects_cries or not source.config.detects_cries:
             raise ValueError(f"Only the model that gives the detector may have the label {NO_CRY!r}, and it must.")
         labels = [NO_CRY, *self.config.labels]
-        settings = self.config.to_diff_dict() | {
+        settings: dict[str, Any] = self.config.to_diff_dict() | {
             "id2label": dict(enumerate(labels)),
             "label2id": {label: index for index, label in enumerate(labels)},
             "detector_config": source.config.detector_config or source.config.to_diff_dict(),

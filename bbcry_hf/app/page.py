@@ -24,11 +24,14 @@ HERE = Path(__file__).parent
 HOSTED_UPLOAD_MB, LOCAL_UPLOAD_MB = 300, 4000
 MAX_NIGHT_S = 24 * 3600
 SWEEP_EVERY_S, KEEP_S = 30, 270
-HOSTED_NOTICE = "Audio that you record or upload here **goes to this Space's server**. To keep it on your own machine, run `bbcry demo`."
+HOSTED_NOTICE = (
+    "Audio that you record or upload here **goes to this Space's server**. "
+    "To keep it on your own machine, run `bbcry demo`."
+)
 LOCAL_NOTICE = "Audio goes only to the computer that runs this page."
 LIVE_CARD = (
-    '<div id="live" class="card" data-state="off"><h2 class="state" role="alert">Not listening</h2><p class="detail"></p>'
-    '<div class="bar"><i class="level"></i></div><ul class="news"></ul></div>'
+    '<div id="live" class="card" data-state="off"><h2 class="state" role="alert">Not listening</h2>'
+    '<p class="detail"></p><div class="bar"><i class="level"></i></div><ul class="news"></ul></div>'
 )
 
 
@@ -80,8 +83,7 @@ def build_page(classifiers: Mapping[str, Classifier], notice: str, upload_mb: in
         model = gr.Radio(list(classifiers), value=next(iter(classifiers)), label="Model")
         gr.Markdown(DISCLAIMER, elem_classes="soft")
 
-        # Unqueued: a clip takes milliseconds, and must not wait behind somebody's night.
-        quick: dict[str, Any] = {"outputs": [answer, fields], "queue": False, "show_progress": "hidden"}
+        quick: dict[str, Any] = {"outputs": [answer, fields], "concurrency_limit": 4, "show_progress": "hidden"}
         upload.upload(classify, [upload, model], api_name="classify", **quick)
         microphone.stop_recording(classify, [microphone, model], api_visibility="private", **quick)
         gr.on([upload.clear, microphone.clear, microphone.start_recording], None, outputs=answer, js="() => ''")

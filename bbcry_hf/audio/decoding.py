@@ -13,10 +13,13 @@ from av.container import InputContainer
 
 from ..errors import AudioError
 from .arrays import BLOCK_SAMPLES
+from .lengths import declared_seconds, lacks_its_end
 from .mono import MAX_DURATION_S, SAMPLE_RATE, MonoResampler, Samples, check_duration
 
 # Containers that hold their own audio. Playlists and the like, which name other files and URLs, are left out.
 FORMATS = "aac,ac3,aiff,amr,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,wav,wv"
+UNTIMED_FORMATS = ("aac", "mp3")  # their timestamps are only counted, so lost time must be judged from lost bytes
+MAX_UNTIMED_PACKET = 2048  # a longer one has junk in it
 MIN_GAP_S = 0.2  # a shorter jump in timestamps is jitter
 MIN_SHORTFALL_S = 0.25  # codecs' own padding makes declared lengths a little too long
 
@@ -30,26 +33,25 @@ class Decoder:
         self.stream = container.streams.audio[0]
         if self.stream.codec_context is None:
             raise AudioError("its sound track is in a codec that can't be decoded")
+        if self.stream.codec_context.name == "flac":  # or a damaged frame comes out as a burst of noise
+            self.stream.codec_context.options = {"err_detect": "crccheck+explode"}
         self.container = container
+        self._untimed = container.format.name in UNTIMED_FORMATS
+        self._good_bytes = self._lost_bytes = 0
         self.block_samples = block_samples
         self.live = live  # then a gap has already passed on the clock
         self.position_s = 0.0
         self.damage: list[tuple[float, float]] = []
         self._converter: FrameConverter | None = None
+        self._origin_s: float | None = None
 
     def blocks(self) -> Iterator[Samples]:
-        origin_s = None
         for frame in self._frames():
+            if not self.live and (gap_s := self._gap_before(frame)):
+                yield from self._skip(gap_s)
             if self._converter is None or not self._converter.accepts(frame):
                 yield from self._flush()
                 self._converter = FrameConverter(frame, self.block_samples)
-            if frame.pts is not None and not self.live:
-                if origin_s is None:
-                    origin_s = frame.time - self.position_s
-                gap_s = frame.time - origin_s - self.position_s
-                if gap_s > MIN_GAP_S or (gap_s > 0 and self._just_damaged()):
-                    yield from self._skip(gap_s)
-                    self._converter = FrameConverter(frame, self.block_samples)
             self.position_s += frame.samples / frame.sample_rate
             yield from self._converter.push(frame)
         yield from self._flush()
@@ -57,12 +59,33 @@ class Decoder:
     def _frames(self) -> Iterator[AudioFrame]:
         try:
             for packet in self.container.demux(self.stream):
+                junk = self._untimed and packet.size > MAX_UNTIMED_PACKET
                 try:
-                    yield from packet.decode()
+                    frames = packet.decode()
                 except av.FFmpegError:
+                    frames, junk = [], True
+                if not junk:
+                    self._good_bytes += packet.size
+                elif not (self._untimed and bytes(packet).startswith((b"ID3", b"TAG", b"APETAG"))):  # tags are no loss
+                    self._lost_bytes += packet.size
                     self._mark_damage(0.0)
+                yield from frames
         except (av.InvalidDataError, av.EOFError):
             self._mark_damage(0.0)
+
+    def _gap_before(self, frame: AudioFrame) -> float:
+        if self._untimed:
+            lost_bytes, self._lost_bytes = self._lost_bytes, 0
+            return lost_bytes and lost_bytes * self._decoded_s() / max(self._good_bytes, 1)
+        if frame.pts is None:
+            return 0.0
+        if self._origin_s is None:
+            self._origin_s = frame.time - self.position_s
+        gap_s = frame.time - self._origin_s - self.position_s
+        return gap_s if gap_s > MIN_GAP_S or (gap_s > 0 and self._just_damaged()) else 0.0
+
+    def _decoded_s(self) -> float:
+        return self.position_s - sum(end - start for start, end in self.damage)
 
     def _skip(self, gap_s: float) -> Iterator[Samples]:
         yield from self._flush()
@@ -124,7 +147,7 @@ class Recording:
             with self._open() as container:
                 decoder = Decoder(container)
                 self.sample_rate = decoder.stream.sample_rate
-                declared_s = self._declared_s(decoder)
+                declared_s = declared_seconds(container)
                 check_duration(declared_s, self.max_duration_s)
                 for block in decoder.blocks():
                     check_duration(decoder.position_s, self.max_duration_s)
@@ -147,12 +170,6 @@ class Recording:
         options = {"protocol_whitelist": "file", "format_whitelist": FORMATS}
         return av.open(f"file:{self.path}", container_options=options, metadata_errors="replace")
 
-    def _declared_s(self, decoder: Decoder) -> float:
-        stream = decoder.stream
-        if decoder.container.format.name in ("aac", "ac3", "amr", "mp3", "mpeg", "mpegts"):
-            return 0.0  # these may state no length, and FFmpeg then guesses one from the bit rate
-        return float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0.0
-
     def _report(self, decoder: Decoder, declared_s: float) -> None:
         end_s = decoder.position_s
         self.damage = [stretch for stretch in decoder.damage if stretch[0] < end_s]
@@ -162,7 +179,7 @@ class Recording:
                 f"damaged in {len(self.damage)} place(s), first at {self.damage[0][0]:.1f} s; "
                 f"{lost_s:.1f} s known to be lost"
             )
-        if len(self.damage) < len(decoder.damage) or declared_s - end_s > MIN_SHORTFALL_S:
+        if len(self.damage) < len(decoder.damage) or declared_s - end_s > MIN_SHORTFALL_S or lacks_its_end(self.path):
             self.warnings.append(f"the recording is cut short: only its first {end_s:.1f} s could be read")
 
 

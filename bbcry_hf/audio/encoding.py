@@ -1,6 +1,7 @@
 """Mono 16 kHz audio to a file's bytes."""
 
 import io
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -19,7 +20,7 @@ def encode(
     """Audio beyond full scale is turned down, not clipped."""
     audio = audio / np.float32(max(np.abs(audio).max(), 1))
     frame = av.AudioFrame.from_ndarray(audio[None], format="flt", layout="mono")
-    frame.sample_rate = SAMPLE_RATE
+    frame.sample_rate, frame.pts, frame.time_base = SAMPLE_RATE, 0, Fraction(1, SAMPLE_RATE)
     buffer = io.BytesIO()
     with av.open(buffer, "w", format=container) as output:
         stream = output.add_stream(codec, sample_rate, options, layout="mono")

@@ -8,7 +8,7 @@ from scipy import fft
 
 from ..audio import SAMPLE_RATE, WINDOW_SAMPLES, Samples
 from . import effects, synthetic
-from .codecs import CODECS
+from .codecs import CODECS, Codec
 
 SPAN = 25_600  # a window, and the 0.6 s before it that rings on in a room
 FFT_STEP = 640
@@ -30,7 +30,7 @@ class Augmentation:
     snr_db: tuple[float, float] = (-6.0, 20.0)
     speed: tuple[float, float] = (0.87, 1.17)
     eq_db: float = 5.0
-    codecs: tuple[str, ...] = CODECS
+    codecs: tuple[Codec, ...] = CODECS
 
 
 class Augmenter:

@@ -24,7 +24,7 @@ def inspect(corpus: CorpusArgument, json: Json = False) -> None:
     else:
         lengths = summary["duration_s"]
         say(
-            f"{summary['name']}: {summary['clips']} clips in {summary['groups']} groups, {span(lengths['total'])} in all",
+            f"{summary['name']}: {summary['clips']} clips in {summary['groups']} groups ({span(lengths['total'])})",
             "",
         )
         say_table(

@@ -57,7 +57,8 @@ def say_results(results: dict[str, Any], more: Iterable["Table"] = ()) -> None:
     from ..evaluation.summary import result_tables
 
     say(
-        f"{results['corpus']}: {results['clips']} test clips in {results['groups']} groups, with 95% intervals over groups.",
+        f"{results['corpus']}: {results['clips']} test clips in {results['groups']} groups, "
+        "with 95% intervals over groups.",
         "",
     )
     say_tables([*result_tables(results), *more])

@@ -152,6 +152,7 @@ def calibrate(
     say(
         f"Threshold {room.threshold:.3f} (default {classifier.threshold:.3f}): {room.false_alarms_per_night:.1f} false "
         f"alarm(s) a night in these {wording.span(room.recording_s)}. Other nights will differ.",
-        f"It misses {room.missed:.0%} of the model's short, clean test cries (default: {room.missed_by_default:.0%}); noise adds to that.",
+        f"It misses {room.missed:.0%} of the model's short, clean test cries "
+        f"(default: {room.missed_by_default:.0%}); noise adds to that.",
         f"Use it with: bbcry listen --calibration {out}",
     )

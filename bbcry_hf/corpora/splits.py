@@ -22,7 +22,7 @@ class Split:
 
 
 def split_clips(clips: Sequence[Clip], validation: float, test: float, seed: int, by_group: bool = True) -> Split:
-    """Stratified by source and label. `check` clips are always test. `by_group=False` leaks, and is for showing that."""
+    """Stratified by source and label. `check` clips are always test. `by_group=False` leaks, on purpose."""
     train_ids: list[int] = []
     validation_ids: list[int] = []
     test_ids = [index for index, clip in enumerate(clips) if clip.check]

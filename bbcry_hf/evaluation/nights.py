@@ -145,7 +145,8 @@ def nights_table(results: dict[str, Any]) -> Table:
         ],
         [
             "false episodes an hour, with a distracting sound every 20 s",
-            f"{rate['value']:.2f} ({rate['low']:.2f} to {rate['high']:.2f}), {mixed['false_episodes']} in {mixed['hours_without_crying']:.1f} h",
+            f"{rate['value']:.2f} ({rate['low']:.2f} to {rate['high']:.2f}), "
+            f"{mixed['false_episodes']} in {mixed['hours_without_crying']:.1f} h",
         ],
         [
             "false episodes in ambience alone",

@@ -52,13 +52,18 @@ def result_tables(results: Mapping[str, Any]) -> list[Table]:
     tables = list(detection_tables(results))
     if "reasons" in results:
         tables.append(
-            reason_table("Reasons, test groups", results["reasons"], results.get("teacher", {}).get("reasons"))
+            reason_table(
+                "Reasons, test groups",
+                results["reasons"],
+                results.get("teacher", {}).get("reasons"),
+                ruling="folds" not in results,
+            )
         )
     if "answers" in results:
         tables.append(answer_table("Answers given, test groups", results["answers"]))
     if folds := results.get("folds"):
         title = f"{folds['count']} grouped folds"
-        tables.append(reason_table(f"Reasons, {title}", folds["reasons"], ruling=False))
+        tables.append(reason_table(f"Reasons, {title}", folds["reasons"]))
         tables.append(answer_table(f"Answers given, {title}", folds["answers"]))
         tables.append(
             answer_table(f"Answers given through a room and AMR, {title}", folds["answers_through_room_and_amr"])
@@ -79,7 +84,7 @@ def detection_tables(results: Mapping[str, Any]) -> Iterator[Table]:
             own = models["this model"]
             names = [name for name, cell in columns["this model"].items() if cell != NOTHING]
             rows = [[name, *(cells.get(name, NOTHING) for cells in columns.values())] for name in names]
-            note = f"{own['cries']} cries and {own['other_sounds']} other sounds. The default threshold is {own['threshold']:g}."
+            note = f"{own['cries']} cries and {own['other_sounds']} other sounds; threshold {own['threshold']:g}."
             yield Table(title, ["", *columns], rows, note)
 
 

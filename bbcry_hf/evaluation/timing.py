@@ -28,12 +28,14 @@ def one_torch_thread() -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
-def median_seconds(calls: dict[str, Callable[[], object]], rounds: int = 5, round_s: float = 0.2) -> dict[str, float]:
+def median_seconds(
+    calls: dict[str, Callable[[], object]], rounds: int = 5, round_s: float = 0.2, warm_up: bool = True
+) -> dict[str, float]:
     """Each call's median time. They take turns, so that a busy moment on the machine slows them alike."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     with one_torch_thread():
         for call in calls.values():
-            for _ in range(WARM_UP_CALLS):
+            for _ in range(WARM_UP_CALLS * warm_up):
                 call()
         for _ in range(rounds):
             for name, call in calls.items():

@@ -147,7 +147,11 @@ class Watch:
         )
 
     def _send(self, kind: Kind, now: float, message: str, **details: Any) -> None:
-        state = {"crying": self.crying, "hearing": self.hearing, "heartbeat_s": self.settings.heartbeat_s}
+        state: dict[str, Any] = {
+            "crying": self.crying,
+            "hearing": self.hearing,
+            "heartbeat_s": self.settings.heartbeat_s,
+        }
         self.tell(Event(kind, timestamp(self.wall(now)), self.settings.name, message=message, **state | details))
 
 

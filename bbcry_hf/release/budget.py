@@ -91,7 +91,8 @@ def train_within(corpus: Corpus, recipe: Recipe, folder: Path, budget: Budget) -
     export = evidence["within the budget"]["exports"][0]
     if not budget.admits(export["bytes"], export["window_ms"]):
         raise BbcryError(
-            f"the student in {finished} misses the budget after all: {export['bytes'] / 1000:.0f} kB, {export['window_ms']:.2f} ms"
+            f"the student in {finished} misses the budget after all: "
+            f"{export['bytes'] / 1000:.0f} kB, {export['window_ms']:.2f} ms"
         )
     header = ["", "file (kB)", "window (ms)", "cry AUC", "found at 1% false positives", "reasons' balanced accuracy"]
     return finished, Table(

@@ -15,6 +15,7 @@ from ..corpora.corpus import Clip, load_clips
 from ..errors import BbcryError
 from ..evaluation.timing import window_seconds
 from ..files import replacing
+from ..modeling import BbcryForAudioClassification
 from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS
 from ..runtime.backends import Backend, OnnxBackend, TorchBackend, load_torch_model
 from ..runtime.checkpoint import FP32_NAME, INT8_NAME, POOLING_NAME, SHIPPED, WEIGHTS_NAME, Checkpoint
@@ -113,9 +114,11 @@ def export_checkpoint(folder: Path, clips: Iterable[Samples], formats: Sequence[
     return exports
 
 
-def write_export(name: str, model: torch.nn.Module, path: Path, calibration: list[Samples], digest: str) -> Backend:
+def write_export(
+    name: str, model: BbcryForAudioClassification, path: Path, calibration: list[Samples], digest: str
+) -> Backend:
     if name == "torchscript":
-        graphs.write_torchscript(model, path)  # type: ignore[arg-type]
+        graphs.write_torchscript(model, path)
         return TorchScriptBackend(path)
     if name == "onnx-int8":
         windows = calibration_windows(calibration)
@@ -123,7 +126,7 @@ def write_export(name: str, model: torch.nn.Module, path: Path, calibration: lis
         with graphs.quietly():
             quantise(path, windows)
     else:
-        graphs.write_scorer(model, path)  # type: ignore[arg-type]
+        graphs.write_scorer(model, path)
     graphs.stamp(path, digest)
     return OnnxBackend(path, digest, threads=1)
 

@@ -52,7 +52,7 @@ def write_scorer(model: BbcryForAudioClassification, path: Path) -> None:
 
 
 def write_pooler(model: BbcryForAudioClassification, path: Path) -> None:
-    write_onnx(Pooler(model), POOLING_INPUT_NAME, torch.zeros(16, model.config.num_labels), path)
+    write_onnx(Pooler(model), POOLING_INPUT_NAME, torch.zeros(16, len(model.config.labels)), path)
 
 
 def write_onnx(module: nn.Module, input_name: str, example: Tensor, path: Path) -> None:
@@ -85,6 +85,6 @@ def stamp(path: Path, digest: str) -> None:
 
 
 def write_torchscript(model: BbcryForAudioClassification, path: Path) -> None:
-    examples = {"forward": torch.zeros(2, WINDOW_SAMPLES), "pool": torch.zeros(16, model.config.num_labels)}
+    examples = {"forward": torch.zeros(2, WINDOW_SAMPLES), "pool": torch.zeros(16, len(model.config.labels))}
     with quietly():
         torch.jit.trace_module(Scorer(model).eval(), examples, check_trace=False).save(str(path))

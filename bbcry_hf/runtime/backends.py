@@ -102,11 +102,12 @@ def load_torch_model(folder: Path) -> Any:
 
     logging.disable_progress_bar()
     try:
-        model, report = BbcryForAudioClassification.from_pretrained(
+        loaded: Any = BbcryForAudioClassification.from_pretrained(
             folder, dtype="float32", use_safetensors=True, output_loading_info=True
         )
     except (OSError, RuntimeError, ValueError, SafetensorError) as error:
         raise CheckpointError(f"the weights in {folder} are damaged, or don't fit its config") from error
+    model, report = loaded
     if report["missing_keys"] or report["unexpected_keys"]:
         raise CheckpointError(f"the weights in {folder} don't fit its config")
     return model

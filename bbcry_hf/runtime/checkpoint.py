@@ -92,7 +92,8 @@ class Checkpoint:
 
     @property
     def reasons_proven(self) -> bool:
-        return bool(self.evidence.get("reasons", {}).get("proven"))
+        """Grouped folds test far more infants than the test split holds, so they have the say where they were run."""
+        return bool(self.evidence.get("folds", self.evidence).get("reasons", {}).get("proven"))
 
     @property
     def fastest_export(self) -> Path | None:

@@ -48,7 +48,7 @@ def explanation(verdict: Verdict) -> str:
         return "The sound alone does not say why."
     ranked = sorted(verdict.reason_scores.items(), key=lambda item: -item[1])
     scores = ", ".join(f"{label} {score:.0%}" for label, score in ranked)
-    return f"This model's reasons are unproven. Its scores are research output, neither a finding nor an all-clear: {scores}."
+    return f"This model's reasons are unproven. As research output, not a finding or an all-clear: {scores}."
 
 
 def clock(seconds: float) -> str:

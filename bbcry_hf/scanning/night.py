@@ -34,7 +34,8 @@ class Night:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         episodes = [Episode(**episode) for episode in values["episodes"]]
-        return cls(**values | {"episodes": episodes, "unheard": [tuple(span) for span in values["unheard"]]})
+        unheard = [(start_s, end_s) for start_s, end_s in values["unheard"]]
+        return cls(values["title"], values["duration_s"], episodes, unheard, values["warnings"])
 
     @property
     def crying_s(self) -> float:

@@ -89,8 +89,8 @@ def calibrate_room(
     missed = float(np.mean(cries < chosen[0])) if chosen else 1.0
     if chosen is None or missed > max_missed:
         raise BbcryError(
-            f"keeping to {false_alarms:g} false alarm(s) a night in this room would miss {missed:.0%} of cries, above the "
-            f"limit of {max_missed:.0%}. Move the microphone nearer the cot, or accept more with --false-alarms"
+            f"keeping to {false_alarms:g} false alarm(s) a night in this room would miss {missed:.0%} of cries, "
+            f"above the limit of {max_missed:.0%}. Move the microphone nearer, or accept more with --false-alarms"
         )
     by_default = float(np.mean(cries < classifier.threshold))
     return RoomCalibration(classifier.checkpoint.digest, chosen[0], duration_s, chosen[1], missed, by_default)

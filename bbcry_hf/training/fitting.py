@@ -65,6 +65,7 @@ def fit(
     work = folder.with_name(f"{folder.name}.unfinished")
     steps_per_epoch = math.ceil(len(train) / schedule.batch_size)
     keep_best = schedule.keep_best and validation is not None
+    distillation: dict[str, Any] = {"method": "none"} | schedule.model_dump(include=DISTILLATION_SETTINGS)
     args = DistillationArguments(
         output_dir=str(work),
         num_train_epochs=schedule.epochs,
@@ -90,7 +91,7 @@ def fit(
         seed=seed,
         report_to="none",
         disable_tqdm=False,
-        **({"method": "none"} | schedule.model_dump(include=DISTILLATION_SETTINGS)),
+        **distillation,
     )
     timer = StepTimer()
     trainer = DistillationTrainer(
@@ -104,7 +105,7 @@ def fit(
     )
     if isinstance(schedule, Stage) and schedule.optimizer == "muon":
         dtype = torch.bfloat16 if precision == torch.bfloat16 else torch.float32
-        trainer.optimizer = Muon(trainer.model, schedule.learning_rate, schedule.weight_decay, dtype)
+        trainer.optimizer = Muon(trainer.distiller, schedule.learning_rate, schedule.weight_decay, dtype)
     trainer.train(resume_from_checkpoint=last_whole_checkpoint(work))
     if state.is_main_process:
         trainer.save_model(str(work / "model"))

@@ -1,5 +1,6 @@
 """A training run's settings, as read from a TOML recipe."""
 
+import inspect
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -7,7 +8,9 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from ..augment import Augmentation
+from ..augment.codecs import Codec
 from ..errors import BbcryError
+from ..modeling import BbcryConfig
 
 Method = Literal["none", "logits", "normal", "adaptive"]
 METHODS = get_args(Method)
@@ -21,6 +24,10 @@ class Settings(BaseModel):
 class Schedule(Settings):
     windows: PositiveInt | None = None
     """How many augmented windows to draw. Without it, the training clips are cut into plain ones."""
+    codecs: tuple[Codec, ...] | None = None
+    """For these windows, in place of the augmentation's."""
+    emphasis: dict[str, PositiveFloat] = {}
+    """For these windows, on top of the recipe's."""
     epochs: PositiveInt = 50
     batch_size: PositiveInt = 32
     """Windows for each update, over all processes and accumulation steps."""
@@ -61,7 +68,7 @@ class Recipe(Settings):
     test: Share = 0.3
     validation: Share = 0.1
     teacher: Teacher = Teacher()
-    stages: list[Stage] = Field([Stage()], min_length=1)
+    stages: list[Stage] = Field(default=[Stage()], min_length=1)
     freeze_convolutions: bool = True
     """A waveform student keeps the teacher's convolutions, whose output is then computed only once."""
     cache_teacher: bool = True
@@ -71,7 +78,7 @@ class Recipe(Settings):
     noise_folder: Path | None = None
     room_folder: Path | None = None
     emphasis: dict[str, PositiveFloat] = {}
-    """Kinds of cry-free sound to draw more often, by this factor."""
+    """Reasons, and kinds of cry-free sound, to draw more often, by this factor."""
     reason_folds: int = 0
     """Also retrain the stages that learn reasons over this many grouped folds, to test on every group."""
     false_alarm_rate: Share = 0.01
@@ -83,6 +90,8 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def check_stages(self) -> Self:
+        if unknown := set(self.model) - set(inspect.signature(BbcryConfig.__init__).parameters):
+            raise ValueError(f"the model has no setting {unknown.pop()!r}")
         if self.stages[0].mine:
             raise ValueError("the first stage has no model to mine with")
         if any(stage.mine and not stage.windows for stage in self.stages):

@@ -1,7 +1,7 @@
 """A recipe on one split of a corpus: the teacher, then the student's stages. Finished work is reused."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -40,8 +40,7 @@ class Run:
 
     @cached_property
     def store(self) -> AudioStore:
-        augments = any(schedule.windows for schedule in (self.recipe.teacher, *self.recipe.stages))
-        return AudioStore(self.corpus.clips, self.folder / "cache", self.recipe.augmentation.codecs if augments else ())
+        return AudioStore(self.corpus.clips, self.folder / "cache")
 
     def teacher(self) -> Path:
         """The folder of the fine-tuned teacher."""
@@ -123,11 +122,14 @@ class Run:
         fit(model, teacher, schedule, examples.dataset(columns), validation, folder, self.recipe.seed, self.precision)
 
     def _new_student(self) -> BbcryForAudioClassification:
-        convolutions = self._pretrained().network.front_end if self.config.front_end == "waveform" else None
+        if self.config.front_end != "waveform":
+            set_seed(self.recipe.seed)
+            return BbcryForAudioClassification(self.config)
+        source = self._pretrained()
+        shapes = {key: getattr(source.config, key) for key in ("conv_dim", "conv_kernel", "conv_stride")}
         set_seed(self.recipe.seed)
-        model = BbcryForAudioClassification(self.config)
-        if convolutions is not None:
-            model.network.front_end.load_state_dict(convolutions.state_dict())
+        model = BbcryForAudioClassification(BbcryConfig(**self.config.to_diff_dict() | shapes))
+        model.network.front_end.load_state_dict(source.network.front_end.state_dict())
         return model
 
     def _pretrained(self) -> BbcryForAudioClassification:
@@ -141,7 +143,11 @@ class Run:
 
     def _windows(self, schedule: Schedule, clips: list[int], seed: int) -> Windows:
         if schedule.windows:
-            return DrawnWindows(self.corpus, self.store, clips, self.recipe, schedule.windows, seed)
+            changes: dict[str, object] = {"emphasis": self.recipe.emphasis | schedule.emphasis}
+            if schedule.codecs is not None:
+                changes["augmentation"] = replace(self.recipe.augmentation, codecs=schedule.codecs)
+            recipe = self.recipe.model_copy(update=changes)
+            return DrawnWindows(self.corpus, self.store, clips, recipe, schedule.windows, seed)
         return PlainWindows(self.corpus, self.store, clips)
 
     def _training_clips(self, reasons: bool = True) -> list[int]:

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,11 @@ from datasets import Dataset
 from ..audio import Samples
 from ..augment import through_codec
 from ..corpora.corpus import Clip, load_clips
+from ..runtime.batch import usable_cores
 
 CLIPS_PER_PROCESS = 500
+# Vorbis counts thrice. Most open cry-free audio is Vorbis, so a model that seldom hears cries in it learns the codec.
+CODEC_GROUPS = (("amr",), ("g711", "aac", "opus"), ("mp3",), *[("vorbis",)] * 3)
 
 
 def fingerprint(*parts: Any) -> str:
@@ -57,24 +60,29 @@ def to_pcm(audio: Samples) -> bytes:
 
 
 class AudioStore:
-    """Each clip decoded once, and, if asked, once more through AMR and once through another codec."""
+    """Each clip decoded once, and encoded once for each group of codecs that is asked for."""
 
-    def __init__(self, clips: Sequence[Clip], folder: Path, codecs: Sequence[str] = ()) -> None:
-        self.clips = clips
-        self.codec_choices = [choice for choice in ([*{"amr"} & {*codecs}], sorted({*codecs} - {"amr"})) if choice]
-        self.versions = 1 + len(self.codec_choices)
-        self.key = fingerprint(clip_identities(clips), self.codec_choices)
-        processes = min(os.cpu_count() or 1, len(clips) // CLIPS_PER_PROCESS)
-        self.table = cached_table(folder / f"decoding-{self.key}.arrow", len(clips), self._decode, 16, processes)
+    def __init__(self, clips: Sequence[Clip], folder: Path) -> None:
+        self.clips, self.folder = clips, folder
+        self.key = fingerprint(clip_identities(clips))
+        self._tables: dict[tuple[str, ...], Dataset] = {}
 
-    def audio(self, index: int, version: int = 0) -> np.ndarray:
-        return view(self.table, f"version {version}", index, np.int16)
+    def audio(self, index: int, codecs: tuple[str, ...] = ()) -> np.ndarray:
+        """The clip as it is, or after one of these codecs."""
+        if codecs not in self._tables:
+            path = self.folder / f"{'-'.join(codecs) or 'decoding'}-{self.key}.arrow"
+            processes = min(usable_cores(), len(self.clips) // CLIPS_PER_PROCESS)
+            self._tables[codecs] = cached_table(path, len(self.clips), partial(self._render, codecs), 16, processes)
+        return view(self._tables[codecs], "pcm", index, np.int16)
 
-    def _decode(self, rows: list[int]) -> dict[str, list[bytes]]:
-        columns: dict[str, list[bytes]] = {f"version {version}": [] for version in range(self.versions)}
+    def versions(self, index: int, codecs: Sequence[str]) -> list[np.ndarray]:
+        """The clip as it is, and through the codecs, in the proportions in which they should be drawn."""
+        groups = [tuple(codec for codec in group if codec in codecs) for group in CODEC_GROUPS]
+        return [self.audio(index, group) for group in [(), *filter(None, groups)]]
+
+    def _render(self, codecs: tuple[str, ...], rows: list[int]) -> dict[str, list[bytes]]:
+        rendered = []
         for row, audio in zip(rows, load_clips([self.clips[row] for row in rows]), strict=True):
             rng = np.random.default_rng(row)
-            coded = [through_codec(audio, str(rng.choice(choice)), rng) for choice in self.codec_choices]
-            for column, version in zip(columns.values(), [audio, *coded], strict=True):
-                column.append(to_pcm(version))
-        return columns
+            rendered.append(to_pcm(through_codec(audio, str(rng.choice(codecs)), rng) if codecs else audio))
+        return {"pcm": rendered}

@@ -118,9 +118,10 @@ class DistillationTrainer(Trainer):
         args.label_names = ["labels"]
         kwargs.setdefault("data_collator", default_data_collator)
         self.student, self.heads = model, heads
-        self.teacher = None if teacher is None else teacher.to(args.device).eval()  # type: ignore[arg-type]
+        self.teacher = None if teacher is None else teacher.to(args.device).eval()
         self._terms: dict[str, list[Tensor]] = defaultdict(list)
-        super().__init__(model=Distiller(model, heads), args=args, **kwargs)
+        self.distiller = Distiller(model, heads)
+        super().__init__(model=self.distiller, args=args, **kwargs)
 
     def compute_loss(  # type: ignore[override]
         self, model: nn.Module, inputs: dict[str, Tensor], return_outputs: bool = False, **_: Any

@@ -66,7 +66,7 @@ class DrawnWindows:
     ) -> None:
         self.corpus, self.count, self.seed = corpus, count, seed
         self.clips = [store.clips[index] for index in indices]
-        self.versions = [[store.audio(index, version) for version in range(store.versions)] for index in indices]
+        self.versions = [store.versions(index, recipe.augmentation.codecs) for index in indices]
         self.augmenter = build_augmenter(corpus, self.clips, [versions[0] for versions in self.versions], recipe)
         if NO_CRY in corpus.labels:
             self._add_synthetic_sounds(min(SYNTHETIC_SOUNDS, len(indices)))
@@ -152,9 +152,10 @@ def clip_weights(clips: Sequence[Clip], emphasis: dict[str, float]) -> np.ndarra
             for clip, label in zip(clips, labels, strict=True)
         ]
     )
-    shares = dict.fromkeys({*labels} - {NO_CRY, SOME_CRY}, 1.0)
+    reasons = sorted({*labels.tolist()} - {NO_CRY, SOME_CRY})
+    shares = {reason: emphasis.get(reason, 1.0) for reason in reasons}
     if SOME_CRY in labels:
-        shares[SOME_CRY] = max(2.0 * len(shares), 1.0)
+        shares[SOME_CRY] = max(2.0 * len(reasons), 1.0)
     if NO_CRY in labels:
         shares[NO_CRY] = sum(shares.values()) * NO_CRY_SHARE / (1 - NO_CRY_SHARE)
     for label, share in shares.items():

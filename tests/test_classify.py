@@ -1,0 +1,120 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import BBCRY, RATE, bbcry, hiss, json_lines, python, room_with_cries, without_modules, write_audio
+
+import bbcry_hf
+from bbcry_hf import CheckpointError, Verdict
+from bbcry_hf.names import SHIPPED_MODELS
+from bbcry_hf.runtime import wording
+from bbcry_hf.runtime.classifier import pick_reason
+
+MAIN = "import sys\nfrom bbcry_hf.cli import main\ntry: main()\nexcept SystemExit as end: print('status', end.code)\n"
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return Path(shutil.copytree(bbcry_hf.checkpoint_path("bbcry-edge"), tmp_path / "copy"))
+
+
+@pytest.mark.parametrize("name", SHIPPED_MODELS)
+def test_a_short_cry_in_a_quiet_minute_counts_and_silence_does_not(name):
+    classifier = bbcry_hf.load(name)
+    assert classifier.classify(room_with_cries(60, (31, 3)), RATE).crying
+    for quiet in (np.zeros(5 * RATE), hiss(5), np.full(RATE, 0.5), hiss(0.001)):
+        verdict = classifier.classify(quiet, RATE)
+        assert (verdict.crying, verdict.reason) == (False, None)
+
+
+def test_a_bad_file_loses_nothing_else(edge, cry_file, tmp_path):
+    write_audio(tmp_path / "quiet.wav", hiss(2))
+    (tmp_path / "bad.wav").write_text("no")
+    done = bbcry("classify", "./bad.wav", cry_file, "./quiet.wav", "--json", status=1, cwd=tmp_path)
+    bad, cry, quiet = json_lines(done.stdout)
+    assert (list(bad), bad["path"], len(done.stderr.splitlines())) == (["path", "error"], "./bad.wav", 1)
+    assert cry["cry_probability"] == edge.classify(cry_file).cry_probability
+    assert (cry["crying"], cry["duration_s"], sum(cry["reason_scores"].values())) == (True, 6.0, pytest.approx(1))
+    assert (quiet["path"], quiet["crying"], quiet["reason"]) == ("./quiet.wav", False, None)
+
+
+def test_a_large_folder_keeps_its_order_on_two_cores(tmp_path):
+    for number in range(70):
+        write_audio(tmp_path / f"{number:02}.wav", hiss(1 + number / 100))
+    assert (
+        bbcry("classify", tmp_path, "--json", "--threads", 2).stdout
+        == bbcry("classify", tmp_path, "--json", "--threads", 1).stdout
+    )
+
+
+def test_people_get_a_calm_answer_and_names_stay_text(cry_file, tmp_path):
+    shutil.copy(cry_file, tmp_path / "a\x1b[31m\n\udcff.wav")
+    out = bbcry("classify", tmp_path, "--example").stdout
+    assert out.startswith("synthetic example: A baby is crying.")
+    assert "a\\x1b[31m\\n\\udcff.wav: A baby is crying." in out
+    assert "not a medical device" in out
+
+
+def test_reasons_are_likenesses_and_never_findings():
+    def said(reason, proven=True):
+        return wording.explanation(Verdict(None, 1, True, 0.9, reason, {"a": 0.7, "b": 0.3}, proven, []))
+
+    assert said("pain") == "It sounds like a pain cry."
+    assert "does not rule out pain" in said("discomfort")
+    assert all("not a finding" in said(reason) for reason in ("asphyxia", "deaf", "1s_Deaf"))
+    assert "not an all-clear" in said("normal")
+    assert "unproven" in said(None, proven=False)
+    assert pick_reason({"a": 0.7, "b": 0.3}, {"a": 0.8, "b": 0.1}) is None
+
+
+def test_help_imports_nothing_heavy_and_classify_needs_no_extra(cry_file):
+    assert "Usage" in python(without_modules("numpy", "av", "onnxruntime", "torch", "huggingface_hub") + MAIN, "--help")
+    extras = without_modules("torch", "transformers", "scipy", "onnx", "gradio")
+    for command in (["classify", cry_file], ["scan", cry_file], ["inspect", cry_file.parent.parent / "none"]):
+        assert f"status {int(command[0] == 'inspect')}" in python(extras + MAIN, *command)
+    stderr_too = "import sys; sys.stderr = sys.stdout\n"
+    assert 'pip install ".[train]"' in python(extras + stderr_too + MAIN, "train", "corpus")
+
+
+def test_a_closed_pipe_and_a_full_disk_end_cleanly(cry_file):
+    command = [*BBCRY, "classify", "--threads", "1", *[cry_file] * 50]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "bbcry: No space left on device\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("config.json", b"{", "damaged"),
+        ("config.json", b'{"model_type": "bert"}', "does not belong"),
+        ("config.json", b'{"format_version": 99}', "newer Bbcry"),
+        ("model.safetensors", b"other weights", "does not match"),
+        ("onnx/model_int8.onnx", b"cut", "damaged"),
+    ],
+)
+def test_a_damaged_checkpoint_names_its_cause(name, content, cause, copy):
+    (copy / name).write_bytes(content)
+    with pytest.raises(CheckpointError, match=cause):
+        bbcry_hf.load(copy)
+
+
+def test_without_an_export_torch_runs_it_and_none_of_its_code(copy, edge, cry_file):
+    shutil.rmtree(copy / "onnx")
+    (copy / "modeling_bbcry.py").write_text("raise SystemExit('this must never run')")
+    assert bbcry_hf.load(copy).classify(cry_file).cry_probability == pytest.approx(
+        edge.classify(cry_file).cry_probability, abs=0.03
+    )
+
+
+def test_evidence_of_other_weights_proves_nothing(copy, cry_file):
+    evidence = json.loads((copy / "evidence.json").read_text())
+    (copy / "evidence.json").write_text(json.dumps(evidence | {"digest": "other"}))
+    verdict = bbcry_hf.load(copy).classify(cry_file)
+    assert (verdict.crying, verdict.reason, verdict.reasons_proven) == (True, None, False)

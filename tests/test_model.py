@@ -1,0 +1,110 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from helpers import DATA, RATE, hiss, needs_data, python, room_with_cries, without_modules
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoModel, AutoModelForAudioClassification, Wav2Vec2Model, pipeline
+
+import bbcry_hf
+from bbcry_hf.audio import Windower
+from bbcry_hf.modeling import BbcryConfig, BbcryForAudioClassification
+from bbcry_hf.modeling.modeling_bbcry import cut_windows
+from bbcry_hf.names import SHIPPED_MODELS
+from bbcry_hf.training.teacher import load_teacher
+
+
+@pytest.mark.parametrize(
+    ("preset", "layers", "millions"), [("v1", 8, 19.87), ("v2", 6, 16.32), ("v3", 4, 12.78), ("v4", 2, 9.23)]
+)
+def test_presets_have_the_papers_sizes(preset, layers, millions):
+    with torch.device("meta"):
+        model = BbcryForAudioClassification(BbcryConfig.from_preset(preset, list("abcde")))
+    assert len(model.network.encoder.layers) == layers
+    assert model.num_parameters() / 1e6 == pytest.approx(millions, abs=0.01)
+
+
+def test_the_real_teacher_computes_what_stock_wav2vec2_does():
+    name = "facebook/wav2vec2-base-960h"
+    window = torch.from_numpy(room_with_cries(1, (0, 1)))[None]
+    teacher = load_teacher(name, list("abcde")).eval()
+    with torch.no_grad():
+        expected = Wav2Vec2Model.from_pretrained(name)(
+            (window - window.mean()) / window.std(), output_hidden_states=True
+        )
+        found = teacher(window, output_hidden_states=True)
+    assert teacher.num_parameters() / 1e6 == pytest.approx(94.57, abs=0.01)
+    torch.testing.assert_close(found.hidden_states, expected.hidden_states, atol=5e-3, rtol=1e-2)
+
+
+@given(st.integers(1, 60_000), st.lists(st.integers(0, 60_000), max_size=6))
+def test_streams_and_the_model_cut_the_same_windows(length, cuts):
+    audio, windower = hiss(4)[:length], Windower()
+    streamed = [*(windower.push(block) for block in np.split(audio, sorted(cuts))), windower.finish()]
+    np.testing.assert_allclose(np.concatenate(streamed), torch.stack(cut_windows(torch.from_numpy(audio))), atol=1e-8)
+
+
+@pytest.mark.parametrize("name", SHIPPED_MODELS)
+def test_pipeline_and_api_agree_whatever_the_batch(name):
+    clips = [room_with_cries(4, (1, 3)), hiss(0.01), room_with_cries(2, (0, 2))[:21_000], np.zeros(RATE, np.float32)]
+    pipe, classifier = pipeline("audio-classification", bbcry_hf.checkpoint_path(name)), bbcry_hf.load(name)
+    for clip, alone, batched in zip(clips, pipe(clips), pipe(clips, batch_size=4), strict=True):
+        scores = {entry["label"]: entry["score"] for entry in alone}
+        assert {entry["label"]: entry["score"] for entry in batched} == pytest.approx(scores, abs=1e-4)
+        verdict = classifier.classify(clip, RATE)
+        assert verdict.cry_probability == pytest.approx(1 - scores["no_cry"], abs=0.05)
+        assert verdict.cry_probability * verdict.reason_scores["pain"] == pytest.approx(scores["pain"], abs=0.05)
+
+
+@needs_data
+@pytest.mark.parametrize("name", SHIPPED_MODELS)
+def test_real_phone_recordings_are_crying_through_both_engines(name):
+    pipe, classifier = pipeline("audio-classification", bbcry_hf.checkpoint_path(name)), bbcry_hf.load(name)
+    for path in (DATA / "corvin/AMJ_D01.flac", DATA / "esc10/baby_cry/1-187207-A.ogg"):
+        scores = {entry["label"]: entry["score"] for entry in pipe(bbcry_hf.load_audio(path))}
+        verdict = classifier.classify(path)
+        assert verdict.crying
+        assert verdict.cry_probability == pytest.approx(1 - scores["no_cry"], abs=0.03)
+
+
+def test_a_saved_folder_loads_with_remote_code_and_no_package(tmp_path):
+    model = BbcryForAudioClassification(BbcryConfig.from_preset("edge")).eval()
+    model.save_pretrained(tmp_path / "model")
+    source = """
+import json, numpy, torch, transformers
+audio = numpy.sin(numpy.arange(20000, dtype="float32") / 5)
+for auto in (transformers.AutoModel, transformers.AutoModelForAudioClassification):
+    logits = auto.from_pretrained(sys.argv[1], trust_remote_code=True)(torch.tensor(audio)[None]).logits
+assert len(transformers.pipeline("audio-classification", sys.argv[1], trust_remote_code=True)(audio)) == 3
+print(json.dumps(logits.tolist()))
+"""
+    found = json.loads(python(without_modules("bbcry_hf") + source, tmp_path / "model", cwd=tmp_path))
+    audio = torch.from_numpy(np.sin(np.arange(20000, dtype="float32") / 5))[None]
+    for auto in (AutoModel, AutoModelForAudioClassification):
+        torch.testing.assert_close(auto.from_pretrained(tmp_path / "model")(audio).logits, model(audio).logits)
+    torch.testing.assert_close(torch.tensor(found), model(audio).logits, atol=1e-4, rtol=0)
+
+
+def test_whole_clips_can_be_fine_tuned_and_long_ones_keep_no_graph():
+    model = BbcryForAudioClassification(BbcryConfig.from_preset("edge"))
+    model(torch.randn(2, 6 * RATE), labels=torch.tensor([0, 2])).loss.backward()
+    assert all(parameter.grad is not None for parameter in model.parameters())
+    assert not model.eval()(torch.randn(1, 30 * RATE)).logits.requires_grad
+
+
+def test_pooling_follows_the_most_cry_like_windows():
+    model = BbcryForAudioClassification(BbcryConfig.from_preset("edge"))
+    crying, quiet = [-4.0, np.log(0.1), np.log(0.9)], [20.0, np.log(0.9), np.log(0.1)]
+    pooled = model.pool(torch.tensor([crying] * 5 + [quiet] * 100, dtype=torch.float32))
+    assert pooled.tolist() == pytest.approx(crying, abs=1e-4)
+
+
+def test_bad_settings_and_samples_are_refused():
+    with pytest.raises(ValueError, match="first label"):
+        BbcryConfig.from_preset("v4", ["pain", "no_cry"])
+    with pytest.raises(ValueError, match="newer Bbcry"):
+        BbcryConfig(format_version=99)
+    with pytest.raises(ValueError, match="NaN"):
+        BbcryForAudioClassification(BbcryConfig.from_preset("edge"))(torch.full((1, 100), torch.nan))

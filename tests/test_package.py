@@ -1,0 +1,69 @@
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from helpers import DATA, ROOT, bbcry, json_lines, python
+
+import bbcry_hf
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, cry_file, tmp_path):
+    """`sh` and `python` blocks are run. `console` blocks need hardware, a corpus or a token: their options are checked."""
+    shutil.copy(cry_file, tmp_path / "recording.wav")
+    text = page.read_text()
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            python(code, cwd=tmp_path)
+        for line in re.findall(r"^bbcry (.*)", code, re.MULTILINE) if language == "sh" else ():
+            bbcry(*shlex.split(line, comments=True), cwd=tmp_path)
+        for command, rest in re.findall(r"\bbbcry (\w+)([^#\n]*)", code) if language == "console" else ():
+            assert set(re.findall(r"--[\w-]+", rest)) <= set(re.findall(r"--[\w-]+", bbcry(command, "--help").stdout))
+    assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
+
+
+def test_the_docs_quote_the_shipped_evidence():
+    for path, text in runpy.run_path(ROOT / "scripts/ship.py")["generated_docs"]().items():
+        assert path.read_text() == text, "run scripts/ship.py"
+
+
+def test_the_benchmark_reports_ratios_from_one_run():
+    (results,) = json_lines(bbcry("benchmark", "--model", "bbcry-edge", "--json").stdout)
+    baseline, edge = results["window"]
+    assert edge["speedup"] == pytest.approx(baseline["window_ms"] / edge["window_ms"])
+
+
+def test_the_wheel_works_outside_the_checkout_without_torch(cry_file, tmp_path):
+    unwanted = shutil.ignore_patterns(".*", "build", "runs", "data", "*.egg-info")
+    source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=unwanted)
+    subprocess.run([sys.executable, "-m", "build", source, "--outdir", tmp_path], check=True, capture_output=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    shutil.rmtree(source)
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {name.split("/")[0] for name in names} == {"bbcry_hf", f"bbcry_hf-{bbcry_hf.__version__}.dist-info"}
+    packaged = {"py.typed", "modeling/modeling_bbcry.py", "checkpoints/bbcry-v4/modeling_bbcry.py", "space/app.py", "app/live.js"}
+    assert {f"bbcry_hf/{name}" for name in packaged} <= set(names)
+
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    subprocess.run([tmp_path / "venv/bin/pip", "install", "-q", "--no-compile", wheel], check=True)
+    assert not list(tmp_path.glob("venv/lib/*/site-packages/torch"))
+
+    def installed(*arguments):
+        command = [tmp_path / "venv/bin/bbcry", *arguments]
+        return subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+
+    recordings = [cry_file]
+    if DATA.exists():
+        cries = [line.split(",")[0] for line in (DATA / "clips.csv").read_text().splitlines() if ",cry,hungry," in line]
+        recordings += [DATA / next(path for path in cries if path.endswith(suffix)) for suffix in (".3gp", ".caf")]
+    for model in ("bbcry-edge", "bbcry-v4"):
+        assert all(line["crying"] for line in json_lines(installed("classify", "--json", "--model", model, *recordings)))
+    assert "1 bout" in installed("scan", cry_file, "--out", "diary")
+    assert "model.safetensors" in installed("publish", "bbcry-edge", "owner/edge", "--dry-run", "--out", "staged")

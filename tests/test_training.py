@@ -1,0 +1,263 @@
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import torch
+from helpers import (
+    BBCRY,
+    DATA,
+    RATE,
+    ROOT,
+    bbcry,
+    hiss,
+    json_lines,
+    needs_program,
+    running,
+    tone,
+    wait_for,
+    write_audio,
+)
+from safetensors.torch import load_file
+from transformers import pipeline
+
+import bbcry_hf
+import bbcry_hf.modeling
+from bbcry_hf import BbcryError
+from bbcry_hf.audio.example import synthetic_cry
+from bbcry_hf.corpora import Clip, Corpus, read_corpus, split_clips
+from bbcry_hf.release import export
+from bbcry_hf.runtime.checkpoint import Checkpoint
+from bbcry_hf.training.calibration import platt_scaling
+from bbcry_hf.training.recipe import read_recipe
+from bbcry_hf.training.run import Run
+from bbcry_hf.training.windows import DrawnWindows
+
+EDGE_RECIPE = """
+preset = "edge"
+reason_folds = 2
+validation = 0.2
+stages = [
+    { method = "none", windows = 256, epochs = 1, optimizer = "muon", learning_rate = 3e-3, reasons = false },
+    { method = "none", windows = 256, epochs = 1, optimizer = "muon", learning_rate = 3e-3, mine = true },
+]
+"""
+
+
+def test_one_command_gives_a_measured_model_with_groups_apart(trained):
+    splits = json.loads((trained.parent / "splits.json").read_text())
+    groups = [{clip["group"] for clip in splits[part]} for part in ("train", "validation", "test")]
+    assert all(groups)
+    assert len(set.union(*groups)) == sum(map(len, groups)) == 8
+    checkpoint = Checkpoint.open(trained)
+    assert checkpoint.labels == ["no_cry", "asphyxia", "hunger"]
+    assert checkpoint.evidence["reasons"]["auc"]["value"] > 0.9
+    assert checkpoint.evidence["teacher"]["reasons"]["auc"]["value"] > 0.9
+    assert str(trained.parent.parent) not in "".join(path.read_text(errors="ignore") for path in trained.rglob("*.*"))
+
+
+def test_a_model_of_cries_alone_calls_a_vacuum_cleaner_no_cry(trained, edge):
+    vacuum = tone(300, 3, seed=1) * 0.2 + hiss(3, level=0.1)
+    classifier, pipe = bbcry_hf.load(trained), pipeline("audio-classification", str(trained))
+    assert not classifier.classify(vacuum, RATE).crying
+    assert pipe(vacuum)[0]["label"] == "no_cry"
+    cry = synthetic_cry()
+    assert classifier.classify(cry, RATE).cry_probability == pytest.approx(
+        edge.classify(cry, RATE).cry_probability, abs=0.03
+    )
+
+
+def test_evaluate_leaves_out_the_groups_that_the_model_heard(trained, tone_corpus, tmp_path):
+    (results,) = json_lines(bbcry("evaluate", tone_corpus, "--model", trained, "--json").stdout)
+    assert results["reasons"] == Checkpoint.open(trained).evidence["reasons"]
+    assert set(results["reasons"]["controls"]) == {
+        "commonest_class",
+        "grouped_probe",
+        "random_probe",
+        "background_probe",
+    }
+
+
+def test_a_killed_run_and_two_processes_reach_the_same_weights(tone_corpus, tiny_recipe, tmp_path, launch):
+    arguments = [tone_corpus, "--recipe", tiny_recipe, "--set", "stages.epochs=6", "--set", "model.dropout=0"]
+    recipe, corpus = read_recipe(tiny_recipe, arguments[4::2]), read_corpus(tone_corpus)
+    whole = Run(
+        corpus, split_clips(corpus.clips, recipe.validation, recipe.test, recipe.seed), recipe, tmp_path / "whole"
+    ).student()
+    with running(
+        [*BBCRY, "train", *arguments, "--out", tmp_path / "cut"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ):
+        wait_for(lambda: list(tmp_path.glob("cut/stages/student1-*.unfinished/checkpoint-*/trainer_state.json")), 300)
+    assert not (tmp_path / "cut/stages" / whole.name).exists()
+    bbcry("train", *arguments, "--out", tmp_path / "cut")
+    torch.testing.assert_close(
+        load_file(tmp_path / "cut/stages" / whole.name / "model.safetensors"), load_file(whole / "model.safetensors")
+    )
+
+    launch(ROOT / "scripts/train.py", *arguments, "--out", tmp_path / "two")
+    assert Checkpoint.open(tmp_path / "two/model").evidence["reasons"]["auc"]["value"] > 0.9
+
+
+@needs_program("sox")
+def test_an_augmented_student_is_trained_within_a_budget(tone_corpus, tmp_path):
+    corpus = shutil.copytree(tone_corpus, tmp_path / "corpus")
+    for number in range(8):
+        write_audio(corpus / "no_cry" / f"room{number}" / "a.wav", hiss(5, number))
+        write_audio(corpus / "cry" / f"baby{number}" / "a.wav", synthetic_cry(2, number))
+    (tmp_path / "recipe.toml").write_text(EDGE_RECIPE)
+    arguments = ["train", corpus, "--recipe", tmp_path / "recipe.toml", "--out", tmp_path / "run"]
+    assert "What the budget costs" in bbcry(*arguments, "--max-size", 300).stdout
+    checkpoint = Checkpoint.open(tmp_path / "run/model")
+    assert checkpoint.fastest_export.stat().st_size <= 300_000
+    assert checkpoint.evidence["folds"]["reasons"]["accuracy"]["groups"] == 8
+    assert len(list(tmp_path.glob("run/stages/student1-*"))) == 2  # one for each size, shared by the folds
+    assert "no student fits" in bbcry(*arguments, "--max-size", 1, status=1).stderr
+
+
+def test_draws_repeat_and_mining_finds_the_hard_sound(tmp_path):
+    sounds = {"cry": synthetic_cry(2), "easy": hiss(2), "hard": tone(3000, 2, 0)}
+    clips = [
+        Clip(str(write_audio(tmp_path / f"{k}.wav", v)), "cry" if k == "cry" else "no_cry", k)
+        for k, v in sounds.items()
+    ]
+    recipe = read_recipe(None, ["augmentation.codecs=[]", "augmentation.noise_machine=0", "augmentation.noise=0"])
+    run = Run(Corpus("three", clips), split_clips(clips, 0, 0, 0), recipe, tmp_path)
+    windows = DrawnWindows(run.corpus, run.store, [0, 1, 2], recipe, 100, seed=0)
+    np.testing.assert_array_equal(windows[7][0], windows[7][0])
+
+    def shrill(audio):
+        power = np.abs(np.fft.rfft(audio)) ** 2
+        return 1.0 * (power[..., 2000:6000].max(-1) > 0.2 * power.sum(-1))
+
+    before, after = (
+        np.mean([shrill(source[row][0]) for row in range(300)]) for source in (windows, windows.mined(shrill, ""))
+    )
+    assert after > 1.5 * before > 0
+
+
+def test_platt_scaling_recovers_known_odds():
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(0, 3, 20_000)
+    assert platt_scaling(log_odds, rng.logistic(size=20_000) < 0.5 * log_odds - 1) == pytest.approx((0.5, -1), abs=0.05)
+
+
+def test_recipes_are_checked_and_default_to_the_papers():
+    recipe = read_recipe(None)
+    stage = recipe.stages[0]
+    assert (recipe.test, stage.epochs, stage.batch_size, recipe.teacher.learning_rate, stage.learning_rate) == (
+        0.3,
+        50,
+        32,
+        2e-5,
+        2e-4,
+    )
+    assert (stage.method, stage.hard_label_weight, stage.optimizer) == ("adaptive", 0, "adam")
+    assert all(read_recipe(path).stages for path in (ROOT / "scripts/recipes").glob("*.toml"))
+    for change in (
+        "teacher.epoch=1",
+        "stages.epochs=0",
+        "augmentation.rooms=1",
+        "model.layers=1",
+        "augmentation.codecs=['mp9']",
+    ):
+        with pytest.raises(BbcryError, match=change.partition(".")[0]):
+            read_recipe(None, [change])
+
+
+def test_every_unusable_file_is_named_before_training(tone_corpus, tmp_path):
+    (tmp_path / "text.wav").write_text("no")
+    good = next(tone_corpus.rglob("*.wav"))
+    (tmp_path / "clips.csv").write_text(f"path,label\n{good},a\ngone.wav,a\ntext.wav,b\n")
+    stderr = bbcry("train", tmp_path / "clips.csv", "--out", tmp_path / "run", status=1).stderr
+    assert "gone.wav" in stderr
+    assert "text.wav" in stderr
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_study_runs_on_chillantos_layout(tiny_recipe, tmp_path):
+    """Synthetic tones, under the real names where those are at hand."""
+    classes = ("asphyxia", "deaf", "hunger", "normal", "pain")
+    names = [
+        f"1s_{label}/{10 * c + r:04}{s:03}030.wav"
+        for c, label in enumerate(classes)
+        for r in range(5)
+        for s in range(2)
+    ]
+    if DATA.exists():
+        names = (DATA / "chillanto-names.txt").read_text().split()
+    for seed, name in enumerate(names):
+        write_audio(tmp_path / "corpus" / name, tone(300 * (1 + classes.index(name.split("/")[0][3:])), 1, seed))
+    for stray in ("Full_asphyxia/63.wav", "FullNormal/9a.wav", "1s_pain/notes.doc"):
+        write_audio(tmp_path / "corpus" / stray, hiss(1))
+    (summary,) = json_lines(bbcry("inspect", tmp_path / "corpus", "--json").stdout)
+    assert (summary["clips"], summary["groups"]) == ((2268, 73) if DATA.exists() else (50, 25))
+
+    quick = [
+        f"--set={section}.{change}" for section in ("teacher", "stages") for change in ("epochs=1", "batch_size=32")
+    ]
+    arguments = [
+        "study",
+        tmp_path / "corpus",
+        "--recipe",
+        tiny_recipe,
+        "--out",
+        tmp_path / "study",
+        *quick,
+        "--uncached",
+    ]
+    bbcry(*arguments)
+    results = json.loads((tmp_path / "study/results.json").read_text())
+    assert results["labels"] == list(classes)
+    assert results["figures"]["MFCC + SVM"]["accuracy"]["value"] > 0.9
+    assert [results["models"][name]["layers"] for name in ("adaptive KD", "v2", "v3", "v4")] == [8, 6, 4, 2]
+    assert np.sum(results["models"]["v4"]["layer_weights"], axis=1) == pytest.approx([1, 1], abs=1e-3)
+    page = (tmp_path / "study/report.html").read_text()
+    assert all(f"Table {number}" in page for number in range(2, 6))
+    assert (page.count("data:image/svg"), "http" in page) == (3, False)
+    assert "Training the student" not in bbcry(*arguments).stderr
+
+
+def test_random_folds_are_marked_as_leaky_everywhere(tone_corpus, tiny_recipe, tmp_path):
+    quick = ["--set=teacher.epochs=1", "--set=stages.epochs=1", "--split", "random", "--folds", 2]
+    out = bbcry("study", tone_corpus, "--recipe", tiny_recipe, "--out", tmp_path, *quick).stdout
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert (results["leaky"], results["figures"]["v4"]["accuracy"]["clips"]) == (True, 32)
+    for text in (out, (tmp_path / "report.html").read_text()):
+        assert all("LEAKY" in line for line in text.splitlines() if "Table " in line)
+
+
+def test_exports_agree_with_torch_and_hold_no_local_path(cry_file, tone_corpus, tmp_path):
+    done = bbcry(
+        "export",
+        "bbcry-edge",
+        "--clips",
+        cry_file,
+        "--clips",
+        tone_corpus / "hunger/infant0",
+        "--out",
+        tmp_path,
+        "--json",
+    )
+    exports = json_lines(done.stdout)
+    assert [entry["format"] for entry in exports] == ["onnx-fp32", "onnx-int8", "torchscript"]
+    assert all(entry["same_verdict"] == 1 and entry["window_ms"] > 0 for entry in exports)
+    assert not any(
+        b"site-packages" in path.read_bytes() or bytes(ROOT) in path.read_bytes() for path in tmp_path.glob("onnx/*")
+    )
+    assert bbcry_hf.load(tmp_path).classify(cry_file).crying
+
+
+def test_an_export_that_disagrees_is_an_error_and_is_not_written(tmp_path, monkeypatch):
+    folder = shutil.copytree(
+        bbcry_hf.checkpoint_path("bbcry-edge"), tmp_path / "model", ignore=shutil.ignore_patterns("onnx")
+    )
+
+    def spoiled(model, _):
+        model.network.classifier.weight.data *= -1
+        return model
+
+    monkeypatch.setattr(export, "arranged_for_int8", spoiled)
+    with pytest.raises(BbcryError, match="disagrees"):
+        export.export_checkpoint(folder, [synthetic_cry()], ["onnx-int8"])
+    assert not (folder / "onnx").exists()
