@@ -273,19 +273,19 @@ def test_an_http_stream_is_heard(tmp_path):
 @needs_program("pulseaudio", "paplay")
 def test_a_microphone_is_heard_lost_and_heard_again(cry_file, tmp_path):
     environment = os.environ | {
-        "PULSE_SERVER": f"unix:{tmp_path}/pulse",
+        "PULSE_SERVER": f"unix:{tmp_path}/socket",
         "HOME": str(tmp_path),
         "XDG_RUNTIME_DIR": str(tmp_path),
     }
     (tmp_path / ".asoundrc").write_text("pcm.cot { type pulse\n device cot.monitor\n hint.description cot }\n")
     modules = [
         "module-null-sink sink_name=cot rate=48000 norewinds=1",
-        f"module-native-protocol-unix auth-anonymous=1 socket={tmp_path}/pulse",
+        f"module-native-protocol-unix auth-anonymous=1 socket={tmp_path}/socket",
     ]
 
     @contextmanager
     def plugged_in():
-        (tmp_path / "pulse").unlink(missing_ok=True)
+        (tmp_path / "socket").unlink(missing_ok=True)
         command = [
             "pulseaudio",
             "-n",
@@ -294,7 +294,7 @@ def test_a_microphone_is_heard_lost_and_heard_again(cry_file, tmp_path):
             *(f"--load={module}" for module in modules),
         ]
         with running(command, env=environment):
-            wait_for((tmp_path / "pulse").exists)
+            wait_for((tmp_path / "socket").exists)
             yield
 
     def play_a_cry():

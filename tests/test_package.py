@@ -48,7 +48,13 @@ def test_the_wheel_works_outside_the_checkout_without_torch(cry_file, tmp_path):
     shutil.rmtree(source)
     names = zipfile.ZipFile(wheel).namelist()
     assert {name.split("/")[0] for name in names} == {"bbcry_hf", f"bbcry_hf-{bbcry_hf.__version__}.dist-info"}
-    packaged = {"py.typed", "modeling/modeling_bbcry.py", "checkpoints/bbcry-v4/modeling_bbcry.py", "space/app.py", "app/live.js"}
+    packaged = {
+        "py.typed",
+        "modeling/modeling_bbcry.py",
+        "checkpoints/bbcry-v4/modeling_bbcry.py",
+        "space/app.py",
+        "app/live.js",
+    }
     assert {f"bbcry_hf/{name}" for name in packaged} <= set(names)
 
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
@@ -64,6 +70,8 @@ def test_the_wheel_works_outside_the_checkout_without_torch(cry_file, tmp_path):
         cries = [line.split(",")[0] for line in (DATA / "clips.csv").read_text().splitlines() if ",cry,hungry," in line]
         recordings += [DATA / next(path for path in cries if path.endswith(suffix)) for suffix in (".3gp", ".caf")]
     for model in ("bbcry-edge", "bbcry-v4"):
-        assert all(line["crying"] for line in json_lines(installed("classify", "--json", "--model", model, *recordings)))
+        assert all(
+            line["crying"] for line in json_lines(installed("classify", "--json", "--model", model, *recordings))
+        )
     assert "1 bout" in installed("scan", cry_file, "--out", "diary")
     assert "model.safetensors" in installed("publish", "bbcry-edge", "owner/edge", "--dry-run", "--out", "staged")

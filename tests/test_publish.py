@@ -52,7 +52,11 @@ def test_a_published_model_loads_every_way_and_its_cards_snippets_run(hub, cry_f
     shutil.copy(cry_file, tmp_path / "recording.wav")
     with_transformers, with_package = re.findall(r"```python\n(.*?)```", files["README.md"].decode(), re.DOTALL)
     auto = "print(AutoModel.from_pretrained('owner/bbcry-v4', trust_remote_code=True).config)"
-    out = python(without_modules("bbcry_hf") + "from transformers import AutoModel\n" + with_transformers + auto, env=hub.env, cwd=tmp_path)
+    out = python(
+        without_modules("bbcry_hf") + "from transformers import AutoModel\n" + with_transformers + auto,
+        env=hub.env,
+        cwd=tmp_path,
+    )
     assert "'label': 'pain'" in out
     assert '"model_type": "bbcry"' in out
     expected = bbcry_hf.load("bbcry-v4").classify(cry_file).cry_probability

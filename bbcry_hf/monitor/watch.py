@@ -14,7 +14,7 @@ from ..runtime.episodes import Change, Episode, EpisodeRules, Stream
 from .clips import ClipRecorder
 from .events import Event, Kind, timestamp
 
-DEAF_AFTER_S = 6.0
+DEAF_AFTER_S, STILL_CRYING_S = 6.0, 1.5
 FLAT = 1e-7  # below one step of 24-bit audio: a live microphone always has more noise than this
 NO_SOUND, ONLY_ZEROS = "no sound is arriving", "the source gives only digital silence"
 
@@ -86,7 +86,10 @@ class Watch:
         if now - self._last_alert >= self.settings.reminder_s:
             if self.crying:
                 episode = self._stream.tracker.episode()
-                self._send_episode("reminder", now, f"Still crying after {wording.span(episode.duration_s)}.", episode)
+                if self._stream.position_s - episode.end_s <= STILL_CRYING_S:  # in a pause, it may have stopped
+                    self._send_episode(
+                        "reminder", now, f"Still crying after {wording.span(episode.duration_s)}.", episode
+                    )
             elif not self.hearing:
                 self._send_deaf(now)
         if now - self._last_heartbeat >= self.settings.heartbeat_s:

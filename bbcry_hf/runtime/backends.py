@@ -16,6 +16,7 @@ import onnxruntime
 
 INPUT_NAME, OUTPUT_NAME = "windows", "logits"
 POOLING_INPUT_NAME = "window_logits"
+TORCH_WINDOWS_PER_PASS = 4
 DIGEST_KEY = "bbcry_digest"
 
 
@@ -40,7 +41,10 @@ class OnnxBackend:
         self._session = open_session(path, digest, threads)
 
     def score(self, windows: Samples) -> Samples:
-        return self._session.run([OUTPUT_NAME], {INPUT_NAME: windows})[0]
+        # One at a time: a batch rounds differently, int8 magnifies that, and a stream's scores would follow its blocks.
+        if len(windows) == 1:
+            return self._session.run([OUTPUT_NAME], {INPUT_NAME: windows})[0]
+        return np.concatenate([self.score(window) for window in windows[:, None]])
 
     def pool(self, window_logits: Samples) -> Samples:
         return self._pooling.run([OUTPUT_NAME], {POOLING_INPUT_NAME: window_logits})[0]
@@ -81,7 +85,8 @@ class TorchBackend:
         self._score, self._pool = model.score_windows, model.pool
 
     def score(self, windows: Samples) -> Samples:
-        return self._call(self._score, windows)
+        passes = range(0, len(windows), TORCH_WINDOWS_PER_PASS)
+        return np.concatenate([self._call(self._score, windows[at : at + TORCH_WINDOWS_PER_PASS]) for at in passes])
 
     def pool(self, window_logits: Samples) -> Samples:
         return self._call(self._pool, window_logits)

@@ -14,9 +14,6 @@ from .backends import Backend, open_backend
 from .checkpoint import Checkpoint
 from .verdict import Verdict
 
-# As many windows as keep a pass inside the processor's cache.
-WINDOWS_PER_PASS = {"log_mel": 8, "waveform": 1}
-
 
 def load(name: str | os.PathLike[str] = DEFAULT_MODEL, threads: int | None = None) -> "Classifier":
     """A classifier for a shipped model's name, a folder or a Hub id. `threads` defaults to what is fastest."""
@@ -41,7 +38,6 @@ class Classifier:
         self._reasons = checkpoint.reasons
         self._reasons_proven = checkpoint.reasons_proven
         self._reason_thresholds: dict[str, float] = checkpoint.config["reason_thresholds"]
-        self._windows_per_pass = WINDOWS_PER_PASS[checkpoint.config.get("front_end", "waveform")]
 
     def classify(self, audio: Any, sample_rate: float | None = None) -> Verdict:
         """The verdict on a file, or on an array or tensor with its `sample_rate`. Raises `AudioError` on bad audio."""
@@ -62,10 +58,7 @@ class Classifier:
 
     def score_windows(self, windows: Samples) -> Samples:
         """(windows, 16000) to (windows, labels). Column 0 is the log-odds against a cry."""
-        step = self._windows_per_pass
-        if len(windows) <= step:
-            return self.backend.score(windows)
-        return np.concatenate([self.backend.score(windows[at : at + step]) for at in range(0, len(windows), step)])
+        return self.backend.score(windows)
 
     def pool(self, window_logits: Samples) -> Samples:
         return window_logits[0] if len(window_logits) == 1 else self.backend.pool(window_logits)
