@@ -45,6 +45,8 @@ class BbcryConfig(PreTrainedConfig):
         conv_stride: Stride in time of each convolution.
         conv_band_stride: Stride in frequency of each convolution (log-mel only).
         num_mel_bins: Mel bands (log-mel only).
+        reason_layer: Read the reasons from this convolution, counted from 1, and not from the transformer, which has
+            nearly lost them once it has learned to detect cries (log-mel only).
         max_frequency: The model hears nothing above this, in Hz, so that a recording's bandwidth can't sway it.
         hidden_size: Width of the transformer.
         intermediate_size: Width of its feed-forward blocks.
@@ -74,6 +76,7 @@ class BbcryConfig(PreTrainedConfig):
         conv_stride: Sequence[int] = (5, 2, 2, 2, 2, 2, 2),
         conv_band_stride: Sequence[int] = (),
         num_mel_bins: int = 64,
+        reason_layer: int | None = None,
         max_frequency: float | None = None,
         hidden_size: int = 384,
         intermediate_size: int = 1536,
@@ -101,6 +104,7 @@ class BbcryConfig(PreTrainedConfig):
         self.conv_stride = list(conv_stride)
         self.conv_band_stride = list(conv_band_stride)
         self.num_mel_bins = num_mel_bins
+        self.reason_layer = reason_layer
         self.max_frequency = max_frequency
         self.hidden_size = hidden_size
         self.intermediate_size = intermediate_size
@@ -117,6 +121,8 @@ class BbcryConfig(PreTrainedConfig):
         self.detector_config = detector_config
         self.format_version = format_version
         super().__init__(**kwargs)
+        if reason_layer and not (front_end == "log_mel" and 1 <= reason_layer <= len(conv_dim)):
+            raise ValueError("reason_layer must name one of a log-mel front end's convolutions.")
         if NO_CRY in self.labels[1:]:
             raise ValueError(f"{NO_CRY!r} must be the first label.")
 

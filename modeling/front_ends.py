@@ -79,21 +79,32 @@ class LogMelFrontEnd(nn.Module):
         self.max_frequency = config.max_frequency or SAMPLE_RATE / 2
         layers: list[nn.Module] = []
         channels = 2
+        self.sizes = []
         for width, kernel, stride, band_stride in zip(
             config.conv_dim, config.conv_kernel, config.conv_stride, config.conv_band_stride, strict=True
         ):
             conv = nn.Conv2d(channels, width, kernel, (stride, band_stride), kernel // 2, bias=False)
             layers += [conv, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
             channels, bands = width, math.ceil(bands / band_stride)
+            self.sizes.append(channels * bands)
         self.convs = nn.Sequential(*layers)
-        self.size = channels * bands
+        self.size = self.sizes[-1]
 
     def forward(self, windows: Tensor) -> Tensor:
+        return self.each_layer(windows)[-1]
+
+    def each_layer(self, windows: Tensor) -> list[Tensor]:
+        """The frames after each convolution."""
         with torch.autocast(windows.device.type, enabled=False):
             log_mel = self.log_mel(windows.float())[:, None]
         image = torch.cat([log_mel, log_mel - log_mel.mean(2, keepdim=True)], dim=1)  # (batch, 2, frames, bands)
         image = image.to(next(self.parameters()).dtype, memory_format=torch.channels_last)
-        return self.convs(image).permute(0, 2, 3, 1).flatten(2)
+        frames = []
+        for layer in self.convs:
+            image = layer(image)
+            if isinstance(layer, nn.ReLU):
+                frames.append(image.permute(0, 2, 3, 1).flatten(2))
+        return frames
 
     def log_mel(self, windows: Tensor) -> Tensor:
         hops = windows.unflatten(1, (-1, FRAME_HOP))

@@ -1,7 +1,7 @@
 """Bbcry: scores 1 s windows of a clip, and pools them into one answer."""
 
 import os
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -16,6 +16,7 @@ from .encoder import Encoder
 from .front_ends import LogMelFrontEnd, WaveformFrontEnd
 
 WINDOWS_PER_PASS = 8  # bounds the memory that a long clip needs
+REASON_LENIENCY = 2.0  # log-odds: the breaths and whimpers around a cry tell of its reason too
 
 
 class BbcryNetwork(nn.Module):
@@ -26,13 +27,25 @@ class BbcryNetwork(nn.Module):
         self.front_end = WaveformFrontEnd(config) if config.front_end == "waveform" else LogMelFrontEnd(config)
         self.encoder = Encoder(config, self.front_end.size)
         self.projector = nn.Linear(config.hidden_size, config.classifier_proj_size)
-        self.classifier = nn.Linear(config.classifier_proj_size, outputs)
+        self.reason_layer, self.reason_head = config.reason_layer, None
+        if config.reason_layer:
+            size = cast(LogMelFrontEnd, self.front_end).sizes[config.reason_layer - 1]
+            self.reason_head = nn.Sequential(nn.BatchNorm1d(size, eps=1e-3), nn.Linear(size, outputs - 1))
+        self.classifier = nn.Linear(config.classifier_proj_size, 1 if config.reason_layer else outputs)
 
     def forward(self, windows: Tensor) -> Tensor:
-        return self.classify(self.encoder(self.front_end(windows))[-1])
+        return self.run(windows)[2]
 
-    def classify(self, last_hidden_state: Tensor) -> Tensor:
-        return self.classifier(self.projector(last_hidden_state.mean(1)))
+    def run(self, windows: Tensor | None, features: Tensor | None = None) -> tuple[Tensor, list[Tensor], Tensor]:
+        """The front end's features (unless they are given), the encoder's hidden states, and the raw outputs."""
+        reasons = []
+        if self.reason_head is not None and self.reason_layer and windows is not None:
+            layers = cast(LogMelFrontEnd, self.front_end).each_layer(windows)
+            features, reasons = layers[-1], [self.reason_head(layers[self.reason_layer - 1].mean(1))]
+        elif features is None:
+            features = self.front_end(windows)
+        states = self.encoder(features)
+        return features, states, torch.cat([self.classifier(self.projector(states[-1].mean(1))), *reasons], dim=1)
 
 
 class BbcryForAudioClassification(PreTrainedModel):
@@ -101,7 +114,7 @@ class BbcryForAudioClassification(PreTrainedModel):
 
     def _mean_hidden_states(self, per_clip: list[list[Tensor]]) -> tuple[Tensor, ...]:
         def layers(window: Tensor) -> Tensor:
-            return torch.stack(self.network.encoder(self.network.front_end(window[None])))
+            return torch.stack(self.network.run(window[None])[1])
 
         return torch.cat([sum(map(layers, clip[1:]), layers(clip[0])) / len(clip) for clip in per_clip], 1).unbind()
 
@@ -129,7 +142,7 @@ class BbcryForAudioClassification(PreTrainedModel):
             return window_logits.mean(0).log_softmax(0)
         against_cry, reasons = window_logits[:, :1], window_logits[:, 1:]
         strongest = against_cry.sort(0).values[: self.config.pooled_windows]
-        weights = (-F.softplus(against_cry)).softmax(0)
+        weights = (-F.softplus(against_cry - REASON_LENIENCY)).softmax(0)
         return torch.cat([strongest.mean(0), (weights * reasons).sum(0).log_softmax(0)])
 
     def with_detector(self, source: "BbcryForAudioClassification") -> "BbcryForAudioClassification":
@@ -140,11 +153,12 @@ class BbcryForAudioClassification(PreTrainedModel):
         settings: dict[str, Any] = self.config.to_diff_dict() | {
             "id2label": dict(enumerate(labels)),
             "label2id": {label: index for index, label in enumerate(labels)},
-            "detector_config": source.config.detector_config or source.config.to_diff_dict(),
+            "detector_config": source.config.detector_config or source.config.to_diff_dict() | {"reason_layer": None},
             "cry_threshold": source.config.cry_threshold,
             "pooled_windows": source.config.pooled_windows,
         }
         weights = (source.detector or source.network).state_dict()
+        weights = {key: value for key, value in weights.items() if not key.startswith("reason_head.")}
         weights |= {key: weights[key][:1] for key in ("classifier.weight", "classifier.bias")}
         combined = type(self)(BbcryConfig(**settings))
         combined.load_state_dict(self.state_dict() | {f"detector.{key}": value for key, value in weights.items()})

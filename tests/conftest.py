@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from helpers import bbcry, free_port, tone, write_audio
 from hypothesis import settings
@@ -18,7 +19,7 @@ mixed_precision = false
 test = 0.4
 model = {{ hidden_size = 32, intermediate_size = 32, num_attention_heads = 2, num_conv_pos_embeddings = 8 }}
 teacher = {{ name = "{teacher}", epochs = 3, batch_size = 8, learning_rate = 3e-3 }}
-stages = [{{ epochs = 3, batch_size = 8, learning_rate = 3e-3 }}]
+stages = [{{ epochs = 6, batch_size = 8, learning_rate = 3e-3 }}]
 """
 
 
@@ -66,6 +67,8 @@ def tone_corpus(tmp_path_factory):
         for infant in range(8):
             for take in range(2):
                 audio = tone(hertz + 7 * infant + take, 2, seed=hertz + 2 * infant + take)
+                if label == "hunger":  # in bursts, since wav2vec2's first norm hides most of a steady tone's pitch
+                    audio *= np.arange(len(audio)) % 4000 < 2000
                 write_audio(folder / label / f"infant{infant}" / f"{take}.wav", audio)
     return folder
 

@@ -39,8 +39,9 @@ preset = "edge"
 reason_folds = 2
 validation = 0.2
 stages = [
-    { method = "none", windows = 256, epochs = 1, optimizer = "muon", learning_rate = 3e-3, reasons = false },
-    { method = "none", windows = 256, epochs = 1, optimizer = "muon", learning_rate = 3e-3, mine = true },
+    { method = "none", windows = 256, epochs = 1, optimizer = "muon", reasons = false },
+    { method = "none", windows = 256, epochs = 1, optimizer = "muon", mine = true, reasons = false },
+    { method = "none", windows = 128, epochs = 1, reason_layer = 2 },
 ]
 """
 
@@ -80,7 +81,7 @@ def test_evaluate_leaves_out_the_groups_that_the_model_heard(trained, tone_corpu
 
 
 def test_a_killed_run_and_two_processes_reach_the_same_weights(tone_corpus, tiny_recipe, tmp_path, launch):
-    arguments = [tone_corpus, "--recipe", tiny_recipe, "--set", "stages.epochs=6", "--set", "model.dropout=0"]
+    arguments = [tone_corpus, "--recipe", tiny_recipe, "--set", "stages.epochs=8", "--set", "model.dropout=0"]
     recipe, corpus = read_recipe(tiny_recipe, arguments[4::2]), read_corpus(tone_corpus)
     whole = Run(
         corpus, split_clips(corpus.clips, recipe.validation, recipe.test, recipe.seed), recipe, tmp_path / "whole"
@@ -112,6 +113,8 @@ def test_an_augmented_student_is_trained_within_a_budget(tone_corpus, tmp_path):
     assert checkpoint.fastest_export.stat().st_size <= 300_000
     assert checkpoint.evidence["folds"]["reasons"]["accuracy"]["groups"] == 8
     assert len(list(tmp_path.glob("run/stages/student1-*"))) == 2  # one for each size, shared by the folds
+    detectors = [load_file(path) for path in tmp_path.glob("run/stages/student[23]-*/model.safetensors")]
+    assert len({weights["network.front_end.convs.1.running_mean"].sum().item() for weights in detectors}) == 2
     assert "no student fits" in bbcry(*arguments, "--max-size", 1, status=1).stderr
 
 

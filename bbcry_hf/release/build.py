@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from accelerate import PartialState
 from scipy.special import logit
 
@@ -125,7 +126,8 @@ def export_fastest(folder: Path, clips: Sequence[Clip]) -> list[Export]:
 
 def teacher_figures(run: Run, test: Sequence[Clip]) -> dict[str, Any]:
     teacher = torch_classifier(run.teacher())
-    logits, reasons = score_clips(teacher, test), teacher.checkpoint.reasons
+    with torch.autocast(PartialState().device.type, run.precision, enabled=run.precision is not None):  # as it taught
+        logits, reasons = score_clips(teacher, test), teacher.checkpoint.reasons
     figures = {"detection": ranking_figures(test, -logits[:, 0])} if run.config.detects_cries else {}
     if len(reasons) > 1 and (rows := [row for row, clip in enumerate(test) if clip.label in reasons]):
         figures["reasons"] = classification_figures(

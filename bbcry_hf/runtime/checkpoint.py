@@ -17,7 +17,15 @@ FORMAT_VERSION = 1
 CONFIG_NAME, WEIGHTS_NAME, EVIDENCE_NAME = "config.json", "model.safetensors", "evidence.json"
 INT8_NAME, FP32_NAME, POOLING_NAME = "onnx/model_int8.onnx", "onnx/model.onnx", "onnx/pooling.onnx"
 # The settings that change what a model computes without changing its weights.
-GRAPH_SETTINGS = ("conv_stride", "hidden_act", "id2label", "max_frequency", "num_attention_heads", "pooled_windows")
+GRAPH_SETTINGS = (
+    "conv_stride",
+    "hidden_act",
+    "id2label",
+    "max_frequency",
+    "num_attention_heads",
+    "pooled_windows",
+    "reason_layer",
+)
 
 
 def checkpoint_path(name: str | os.PathLike[str] = DEFAULT_MODEL) -> str:

@@ -11,7 +11,7 @@ from ..audio import HOP_S, SAMPLE_RATE, WINDOW_S, Samples, Windower
 from ..errors import BbcryError
 from .classifier import Classifier
 
-RECENT_WINDOWS, STRONGEST_WINDOWS = 10, 4
+RECENT_WINDOWS, STRONGEST_WINDOWS = 20, 6
 QUIET = -6.0  # log-odds: no window counts as less of a cry than this, so that silence can't outvote a cry beside it
 HYSTERESIS = 1.5  # log-odds below the threshold at which an episode still goes on
 EDGE_S = WINDOW_S / 2  # a window starts to score when about half of it is crying
@@ -98,6 +98,10 @@ class EpisodeTracker:
         windows = [self._recent[-1]]
         if not self._logits:
             windows = [window for window in self._recent if window[0] >= self._off]
+            pauses = [
+                i for i in range(1, len(windows)) if windows[i][1] - windows[i - 1][1] > self.rules.max_pause_s + HOP_S
+            ]
+            windows = windows[max(pauses, default=0) :]
             first_s = windows[0][1]
             self._start_s = first_s + EDGE_S if first_s else 0.0
         for _, _, logits in windows:

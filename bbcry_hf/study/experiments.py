@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from accelerate import PartialState
 
 from ..evaluation.controls import log_mel, mean_by_owner, seconds_of
 from ..evaluation.scoring import torch_classifier
-from ..evaluation.timing import window_seconds
+from ..evaluation.timing import WINDOW, median_seconds
 from ..files import replacing
 from ..runtime.backends import load_torch_model
 from ..training.fitting import LOG_NAME
@@ -57,12 +58,12 @@ def describe(folder: Path) -> dict[str, Any]:
     """A model's size, speed and training curves."""
     log = json.loads((folder / LOG_NAME).read_text())
     epochs = [entry for entry in log["history"] if "eval_accuracy" in entry]
-    model = load_torch_model(folder)
+    model, score = load_torch_model(folder), torch_classifier(folder).score_windows
     return {
         "layers": model.config.num_hidden_layers,
         "parameters": model.num_parameters(),
         "megabytes": (folder / "model.safetensors").stat().st_size / 1e6,
-        "window_ms": 1000 * window_seconds(torch_classifier(folder)),
+        "window_ms": 1000 * median_seconds({"window": partial(score, WINDOW[None])}, rounds=2)["window"],
         "epoch_s": log["epoch_s"],
         "validation_accuracy": [entry["eval_accuracy"] for entry in epochs],
         "validation_macro_f1": [entry["eval_macro_f1"] for entry in epochs],
@@ -85,7 +86,7 @@ class Scorer:
     def all(self, folders: dict[str, Path]) -> dict[str, np.ndarray]:
         found = self._remembered("baselines", self._baselines)
         for name, folder in folders.items():
-            found |= self._remembered(f"{name} {folder.name}", lambda n=name, f=folder: self._model(n, f))  # type: ignore[misc]
+            found |= self._remembered(f"{name} {folder.name}", partial(self._model, name, folder))
         return {name: mean_by_owner(rows, self.owners) for name, rows in found.items()}
 
     def _model(self, name: str, folder: Path) -> dict[str, np.ndarray]:
@@ -127,6 +128,6 @@ class Scorer:
         key = fingerprint(name, self.train.key, self.test.key, self.run.recipe.seed, self.run.recipe.stages[-1].epochs)
         path = self.run.folder / "cache" / f"scores-{key}.npz"
         if not path.exists():
-            with replacing(path) as partial:
-                np.savez(partial, **compute())  # type: ignore[arg-type]
+            with replacing(path) as unfinished:
+                np.savez(unfinished, **compute())  # type: ignore[arg-type]
         return dict(np.load(path))

@@ -42,8 +42,9 @@ def calibrate(model: BbcryForAudioClassification, clips: Sequence[Clip], logits:
     known = np.isin(labels, reasons)
     if len(reasons) > 1 and known.any():
         scale = inverse_temperature(reason_logits[known], np.array([reasons.index(label) for label in labels[known]]))
-        classifier.weight[first:] *= scale
-        classifier.bias[first:] *= scale
+        head = model.network.reason_head
+        for parameter in (classifier if head is None else head[-1]).parameters():
+            parameter[-len(reasons) :] *= scale
         reason_logits = log_softmax(reason_logits * scale, axis=1)
     sure = 1 / len(reasons) + SURE_MARGIN * (1 - 1 / len(reasons))
     config.reason_thresholds = dict.fromkeys(reasons, round(max(sure, 0.5), 3))

@@ -2,13 +2,13 @@
 
 import inspect
 import tomllib
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from ..augment import Augmentation
-from ..augment.codecs import Codec
 from ..errors import BbcryError
 from ..modeling import BbcryConfig
 
@@ -24,10 +24,9 @@ class Settings(BaseModel):
 class Schedule(Settings):
     windows: PositiveInt | None = None
     """How many augmented windows to draw. Without it, the training clips are cut into plain ones."""
-    codecs: tuple[Codec, ...] | None = None
-    """For these windows, in place of the augmentation's."""
+    augmentation: dict[str, Any] = {}
     emphasis: dict[str, PositiveFloat] = {}
-    """For these windows, on top of the recipe's."""
+    """Changes to the recipe's own, for these windows."""
     epochs: PositiveInt = 50
     batch_size: PositiveInt = 32
     """Windows for each update, over all processes and accumulation steps."""
@@ -55,6 +54,12 @@ class Stage(Schedule):
     """Draw more of the cry-free sounds that the model so far takes for crying."""
     reasons: bool = True
     """False leaves out the clips that have a reason, so that grouped folds can share this stage."""
+    reason_layer: PositiveInt | None = None
+    """Train only a new head for the reasons, on this convolution of a log-mel student. Detection stays as it is."""
+
+
+class Drawing(Settings):
+    augmentation: Augmentation
 
 
 class Recipe(Settings):
@@ -92,11 +97,20 @@ class Recipe(Settings):
     def check_stages(self) -> Self:
         if unknown := set(self.model) - set(inspect.signature(BbcryConfig.__init__).parameters):
             raise ValueError(f"the model has no setting {unknown.pop()!r}")
+        for schedule in (self.teacher, *self.stages):
+            self.drawing_for(schedule)
+        if any(stage.reason_layer for stage in self.stages[:-1] or self.stages):
+            raise ValueError("only the last of several stages may have a `reason_layer`")
         if self.stages[0].mine:
             raise ValueError("the first stage has no model to mine with")
         if any(stage.mine and not stage.windows for stage in self.stages):
             raise ValueError("a stage that mines needs `windows`")
         return self
+
+    def drawing_for(self, schedule: Schedule) -> Self:
+        """The recipe with a schedule's changes to how windows are drawn."""
+        augmentation = Drawing(augmentation=asdict(self.augmentation) | schedule.augmentation).augmentation  # type: ignore[arg-type]
+        return self.model_copy(update={"augmentation": augmentation, "emphasis": self.emphasis | schedule.emphasis})
 
     @property
     def needs_teacher(self) -> bool:

@@ -1,7 +1,8 @@
 """A recipe on one split of a corpus: the teacher, then the student's stages. Finished work is reused."""
 
+import copy
 import logging
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from ..modeling import BbcryConfig, BbcryForAudioClassification
 from ..names import UNSURE
 from .examples import Examples, half_precision
 from .fitting import fit
-from .recipe import Recipe, Schedule
+from .recipe import Recipe, Schedule, Stage
 from .store import AudioStore, fingerprint
 from .teacher import load_teacher
 from .windows import DrawnWindows, PlainWindows, Windows
@@ -61,6 +62,8 @@ class Run:
         previous = self.student(number - 1) if number > 1 else None
         teacher_folder = None if stage.method == "none" else self.teacher()
         clips = self._training_clips(stage.reasons)
+        if stage.reason_layer:
+            clips = [index for index in clips if self.corpus.clips[index].has_reason]
         start = previous.name if previous else (self.config.to_diff_dict() | {"transformers_version": None})
         frozen = self.recipe.freeze_convolutions and self.config.front_end == "waveform"
         folder = self._folder(
@@ -70,7 +73,7 @@ class Run:
             teacher_folder and teacher_folder.name,
             self.config.front_end == "waveform" and (self._convolutions_key, frozen),
             clips,
-            stage.keep_best and self.split.validation,
+            stage.keep_best and self._validation_clips(stage),
         )
         if folder.exists():
             return folder
@@ -78,6 +81,9 @@ class Run:
         logger.info("Training the student, stage %d of %d", number, len(self.recipe.stages))
         model = BbcryForAudioClassification.from_pretrained(previous) if previous else self._new_student()
         model.network.front_end.requires_grad_(not frozen)
+        if stage.reason_layer:
+            set_seed(self.recipe.seed)
+            model = with_reason_head(model, stage.reason_layer)
         # A stage with a teacher draws the teacher's own windows, whose features are already cached.
         windows = self._windows(stage, clips, self.recipe.seed + (0 if teacher_folder else number - 1))
         if stage.mine and previous and isinstance(windows, DrawnWindows):
@@ -115,7 +121,7 @@ class Run:
         folder: Path,
     ) -> None:
         validation = None
-        if clips := self._validation_clips():
+        if clips := self._validation_clips(schedule):
             plain = PlainWindows(self.corpus, self.store, clips)
             validation = self.examples(plain, features="features" in columns).dataset(columns[:2])
         set_seed(self.recipe.seed)
@@ -124,7 +130,7 @@ class Run:
     def _new_student(self) -> BbcryForAudioClassification:
         if self.config.front_end != "waveform":
             set_seed(self.recipe.seed)
-            return BbcryForAudioClassification(self.config)
+            return BbcryForAudioClassification(copy.deepcopy(self.config))  # saving changes a config, and ours is a key
         source = self._pretrained()
         shapes = {key: getattr(source.config, key) for key in ("conv_dim", "conv_kernel", "conv_stride")}
         set_seed(self.recipe.seed)
@@ -143,10 +149,7 @@ class Run:
 
     def _windows(self, schedule: Schedule, clips: list[int], seed: int) -> Windows:
         if schedule.windows:
-            changes: dict[str, object] = {"emphasis": self.recipe.emphasis | schedule.emphasis}
-            if schedule.codecs is not None:
-                changes["augmentation"] = replace(self.recipe.augmentation, codecs=schedule.codecs)
-            recipe = self.recipe.model_copy(update=changes)
+            recipe = self.recipe.drawing_for(schedule)
             return DrawnWindows(self.corpus, self.store, clips, recipe, schedule.windows, seed)
         return PlainWindows(self.corpus, self.store, clips)
 
@@ -160,13 +163,28 @@ class Run:
             and (reasons or not clips[index].has_reason)
         ]
 
-    def _validation_clips(self) -> list[int]:
-        labelled = [index for index in self.split.validation if self.corpus.clips[index].label != UNSURE]
+    def _validation_clips(self, schedule: Schedule) -> list[int]:
+        clips, reasons = self.corpus.clips, not isinstance(schedule, Stage) or schedule.reasons
+        labelled = [
+            i for i in self.split.validation if clips[i].label != UNSURE and (reasons or not clips[i].has_reason)
+        ]
         return labelled[:: len(labelled) // MAX_VALIDATION_CLIPS + 1]
 
     def _folder(self, name: str, *deciders: object) -> Path:
         settings = self.recipe.model_dump(include=DATA_SETTINGS)
         return self.folder / "stages" / f"{name}-{fingerprint(self.store.key, settings, *deciders)}"
+
+
+def with_reason_head(model: BbcryForAudioClassification, layer: int) -> BbcryForAudioClassification:
+    """The model's detector, frozen, under a new head for the reasons."""
+    if not model.config.detects_cries or model.config.front_end != "log_mel":
+        raise CorpusError("a stage with `reason_layer` needs a log-mel student and a corpus with no_cry clips")
+    headed = BbcryForAudioClassification(BbcryConfig(**model.config.to_diff_dict() | {"reason_layer": layer}))
+    weights = {key: value[:1] if ".classifier." in key else value for key, value in model.state_dict().items()}
+    headed.load_state_dict(headed.state_dict() | weights)
+    for name, parameter in headed.named_parameters():
+        parameter.requires_grad_(".reason_head.1." in name)
+    return headed
 
 
 @torch.no_grad()

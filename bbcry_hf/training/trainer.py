@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -67,6 +67,13 @@ class Distiller(nn.Module):
         self.student = student
         self.heads = heads
 
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
+                module.eval()  # a frozen layer's statistics must not drift either
+        return self
+
     def forward(self, input_values: Tensor | None = None, features: Tensor | None = None) -> dict[str, Tensor]:
         features, states, logits = run_layers(self.student, input_values, features)
         if self.heads is None:
@@ -79,11 +86,8 @@ def run_layers(
     model: BbcryForAudioClassification, input_values: Tensor | None, features: Tensor | None = None
 ) -> tuple[Tensor, list[Tensor], Tensor]:
     """The front end's features (unless given), each transformer layer's output, and the logits."""
-    network = model.network
-    if features is None:
-        features = network.front_end(input_values)
-    states = network.encoder(features)[1:]
-    return features, states, model.to_logits(network.classify(states[-1]))
+    features, states, outputs = model.network.run(input_values, features)
+    return features, states[1:], model.to_logits(outputs)
 
 
 class DistillationTrainer(Trainer):

@@ -68,7 +68,7 @@ class DrawnWindows:
         self.clips = [store.clips[index] for index in indices]
         self.versions = [store.versions(index, recipe.augmentation.codecs) for index in indices]
         self.augmenter = build_augmenter(corpus, self.clips, [versions[0] for versions in self.versions], recipe)
-        if NO_CRY in corpus.labels:
+        if any(clip.training_label == NO_CRY for clip in self.clips):
             self._add_synthetic_sounds(min(SYNTHETIC_SOUNDS, len(indices)))
         weights = clip_weights(self.clips, recipe.emphasis)
         self.items = [
