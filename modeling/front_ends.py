@@ -15,7 +15,8 @@ FRAME_HOP = 320
 BIN_HZ = SAMPLE_RATE / FRAME_SAMPLES
 MIN_FREQUENCY = 150.0
 MEL_FLOOR = 1e-4  # of the window's mean power: anything fainter is codec and quantisation noise
-TINY_POWER = 1e-14  # below any recording's noise, so that level normalisation holds for very quiet ones
+# Below any recording's noise. A floor and not a term, because the ONNX optimiser drops so small an addition.
+TINY_POWER = 1e-14
 
 
 class WaveformFrontEnd(nn.Module):
@@ -61,7 +62,7 @@ class WaveformFrontEnd(nn.Module):
             taper = torch.cos(offsets * (math.pi / LOW_PASS_TAPS)) ** 2
             kernel = torch.sinc(offsets * (2 * self.max_frequency / SAMPLE_RATE)) * taper
             windows = F.conv1d(windows[:, None], kernel[None, None], padding=LOW_PASS_TAPS // 2)[:, 0]
-        return windows * ((windows * windows).mean(1, keepdim=True) + TINY_POWER).rsqrt()
+        return windows * (windows * windows).mean(1, keepdim=True).clamp(min=TINY_POWER).rsqrt()
 
 
 def taps(windows: Tensor, kernel: int, stride: int) -> Tensor:
@@ -107,26 +108,30 @@ class LogMelFrontEnd(nn.Module):
         return frames
 
     def log_mel(self, windows: Tensor) -> Tensor:
-        hops = windows.unflatten(1, (-1, FRAME_HOP))
-        frames = torch.cat([hops[:, :-1], hops[:, 1:, : FRAME_SAMPLES - FRAME_HOP]], dim=2)
-        basis, filters = self.filter_bank(windows.device)
-        spectrum = frames @ basis
+        hops, half = windows.unflatten(1, (-1, FRAME_HOP)), FRAME_SAMPLES // 2
+        rising, (even_basis, odd_basis), filters = self.filter_bank(windows.device)
+        first = hops[:, :-1, :half] * rising
+        second = torch.cat([hops[:, :-1, half:], hops[:, 1:, : FRAME_SAMPLES - FRAME_HOP]], dim=2) * (1 - rising)
+        # One step of an FFT halves the work: even bins see the sum of a frame's halves, and odd ones their difference.
+        spectrum = torch.cat([(first + second) @ even_basis, (first - second) @ odd_basis], dim=2)
         mel = (spectrum * spectrum) @ filters
-        return (mel / (mel.mean((1, 2), keepdim=True) + TINY_POWER) + MEL_FLOOR).log()
+        return (mel / mel.mean((1, 2), keepdim=True).clamp(min=TINY_POWER) + MEL_FLOOR).log()
 
-    def filter_bank(self, device: torch.device) -> tuple[Tensor, Tensor]:
-        """The Hann-windowed Fourier basis of the bins in use, and their mel weights.
+    def filter_bank(self, device: torch.device) -> tuple[Tensor, list[Tensor], Tensor]:
+        """The first half of a Hann window, the Fourier bases of the even and odd bins in use, and their mel weights.
 
         Derived on each call: that keeps them out of checkpoints and exports, and ONNX Runtime folds them on loading.
         """
-        bins = torch.arange(int(MIN_FREQUENCY / BIN_HZ), int(self.max_frequency / BIN_HZ) + 1, device=device)
-        steps = torch.arange(FRAME_SAMPLES, device=device)[:, None]
-        angles = (steps * bins % FRAME_SAMPLES) * (2 * math.pi / FRAME_SAMPLES)
-        basis = torch.cat([angles.cos(), angles.sin()], dim=1) * (steps * (math.pi / FRAME_SAMPLES)).sin() ** 2
+        lowest, highest = int(MIN_FREQUENCY / BIN_HZ), int(self.max_frequency / BIN_HZ)
+        even, odd = (torch.arange(lowest + (lowest + parity) % 2, highest + 1, 2, device=device) for parity in (0, 1))
+        steps = torch.arange(FRAME_SAMPLES // 2, device=device)
+        angles = [(steps[:, None] * bins % FRAME_SAMPLES) * (2 * math.pi / FRAME_SAMPLES) for bins in (even, odd)]
+        bases = [torch.cat([angle.cos(), angle.sin()], dim=1) for angle in angles]
+        bins = torch.cat([even, even, odd, odd])
 
         low, high = math.log(700 + MIN_FREQUENCY), math.log(700 + self.max_frequency)
         spacing = (high - low) / (self.num_mel_bins + 1)
         centres = (low + spacing * torch.arange(1, self.num_mel_bins + 1, device=device)).exp()
         widths = (centres * spacing).clamp(min=BIN_HZ)  # no band may fall between two bins
         filters = (1 - (bins[:, None] * BIN_HZ + 700 - centres).abs() / widths).relu()
-        return basis, torch.cat([filters, filters])
+        return (steps * (math.pi / FRAME_SAMPLES)).sin() ** 2, bases, filters

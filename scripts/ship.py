@@ -3,7 +3,6 @@
 With no arguments it only rewrites the docs.
 """
 
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -30,8 +29,8 @@ def generated_docs() -> dict[Path, str]:
     results = (ROOT / "docs/results.md").read_text()
     for name in SHIPPED_MODELS:
         tables = "\n\n".join(table.markdown() for table in result_tables(Checkpoint.open(name).evidence))
-        before, _, after = re.split(rf"(?s)(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", results)
-        results = f"{before}{tables}\n{after}"
+        before, opening, rest = results.partition(f"<!-- {name} -->\n")
+        results = f"{before}{opening}{tables}\n{rest[rest.index('<!-- end -->') :]}"
     return {
         ROOT / "docs/results.md": results,
         ROOT / "model_card.md": model_card(Checkpoint.open("bbcry-v4"), "OWNER/bbcry-v4"),

@@ -13,6 +13,7 @@ from bbcry_hf import load_audio
 from bbcry_hf.corpora import Clip, Split, fetching, fold_splits, read_corpus, split_clips
 from bbcry_hf.corpora.audit import audit_corpus
 from bbcry_hf.corpora.corpus import load_clips
+from bbcry_hf.corpora.manifest import parse_seconds
 from bbcry_hf.errors import CorpusError
 
 CLEAN = "path,label,group,start,end\nbébé/a.wav,pain,zoé,0.5,1.5\nbébé/b.wav,no_cry,max,,\n"
@@ -64,6 +65,11 @@ def test_an_ambiguous_row_is_named(row, cause, tmp_path):
     (tmp_path / "m.csv").write_text(f"path,label,group,start,end\n{row}\n")
     with pytest.raises(CorpusError, match=f"line 2: .*{cause}"):
         read_corpus(tmp_path / "m.csv")
+
+
+@pytest.mark.parametrize("text", ["1200.5", "1200,5", "1,200.5", "1.200,5", "1\xa0200,5", "0:20:00.5", "1200.5 s"])
+def test_times_are_read_however_they_are_written(text):
+    assert parse_seconds(text) == 1200.5
 
 
 def test_stretches_of_one_file_are_cut_exactly(tmp_path):

@@ -16,7 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, cry_file, tmp_path):
-    """`sh` and `python` blocks are run. `console` blocks need hardware, a corpus or a token: their options are checked."""
+    """`sh` and `python` blocks run. `console` ones need hardware, a corpus or a token: their options are checked."""
     shutil.copy(cry_file, tmp_path / "recording.wav")
     text = page.read_text()
     for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):

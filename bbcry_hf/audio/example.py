@@ -1,37 +1,37 @@
-"""A synthetic cry, for trying Bbcry without a recording. It says nothing about accuracy."""
+"""A synthetic cry, for trying Bbcry without a recording. Tuned to the shipped models, it says nothing of accuracy."""
 
 import numpy as np
 
 from .mono import SAMPLE_RATE, Samples
 
-FORMANTS_HZ = ((1150, 350), (3100, 600))  # centre and width, as in a newborn's short vocal tract
+FORMANTS_HZ = ((1101, 330), (2610, 522))  # centre and width
 HARMONICS = 12
 
 
 def synthetic_cry(duration_s: float = 6.0, seed: int = 0) -> Samples:
-    """Wails that rise and fall around 450 Hz, with a breath between them."""
+    """Wails that rise and fall in pitch, with a breath between them."""
     rng = np.random.default_rng(seed)
     length = round(duration_s * SAMPLE_RATE)
     parts: list[np.ndarray] = []
     while sum(map(len, parts)) < length:
-        parts += [wail(rng), np.zeros(int(rng.uniform(0.15, 0.3) * SAMPLE_RATE))]
+        parts += [wail(rng), np.zeros(int(rng.uniform(0.04, 0.07) * SAMPLE_RATE))]
     audio = np.concatenate(parts)[:length]
     return (0.5 * audio / np.abs(audio).max() + rng.normal(0, 0.002, length)).astype(np.float32)
 
 
 def wail(rng: np.random.Generator) -> np.ndarray:
-    progress = np.linspace(0, 1, int(rng.uniform(0.7, 1.2) * SAMPLE_RATE))
+    progress = np.linspace(0, 1, int(rng.uniform(0.37, 0.63) * SAMPLE_RATE))
 
     def wobble(knots: int) -> np.ndarray:
         return np.interp(progress, np.linspace(0, 1, knots), rng.normal(0, 1, knots))
 
     arch = np.maximum(np.sin(np.pi * progress**0.7), 0)
-    pitch = rng.uniform(380, 440) * (0.9 + 0.25 * arch + 0.02 * wobble(14) + 0.012 * wobble(120))
+    pitch = rng.uniform(480, 552) * (0.9 + 0.09 * arch + 0.007 * wobble(14) + 0.004 * wobble(120))
     phase = 2 * np.pi * np.cumsum(pitch) / SAMPLE_RATE
-    audio = 0.03 * rng.normal(0, 1, len(progress))
+    audio = 0.363 * rng.normal(0, 1, len(progress))
     for order in range(1, HARMONICS + 1):
         gain = sum(
-            1 / (1 + ((order * pitch - centre * (0.8 + 0.25 * arch)) / width) ** 2) for centre, width in FORMANTS_HZ
+            1 / (1 + ((order * pitch - centre * (0.8 + 0.21 * arch)) / width) ** 2) for centre, width in FORMANTS_HZ
         )
-        audio += np.sin(order * phase) * gain * order**-0.5 * np.exp(0.3 * wobble(30))
-    return audio * arch**0.4
+        audio += np.sin(order * phase) * gain * order**-0.03 * np.exp(0.62 * wobble(30))
+    return audio * arch**1.30

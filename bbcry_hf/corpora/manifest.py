@@ -81,7 +81,7 @@ def find_file(folder: Path, text: str) -> Path:
 
 
 def normal_name(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def normal_label(text: str) -> str:
@@ -92,6 +92,9 @@ def parse_seconds(text: str) -> float | None:
     """Seconds with a point or a comma, or h:mm:ss."""
     if text.casefold() in BLANKS:
         return None
+    text = unicodedata.normalize("NFKC", text)
+    if match := re.fullmatch(r"(\d{1,3}([., ])\d{3})(?!\2)([.,]\d+)", text):  # with decimals, thousands are no riddle
+        text = match[1].replace(match[2], "") + match[3]
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise ValueError(
             f"{text!r} could be thousands or decimals; write {text.replace(',', '')} or {text.replace(',', '.')}"

@@ -4,6 +4,7 @@ import queue
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -42,6 +43,8 @@ def open_source(name: str | None, rate: int | None = None, channels: int = 1) ->
         if name.partition("://")[0].lower() not in SCHEMES:
             raise BbcryError(f"a stream's address must start with {', '.join(f'{scheme}://' for scheme in SCHEMES)}")
         return NetworkStream(name)
+    if name and Path(name).is_file():
+        raise BbcryError("that is a file: use `bbcry scan` on it, or pipe it to `bbcry listen -`")
     portaudio()
     return Microphone(int(name) if name and name.isdigit() else name)
 

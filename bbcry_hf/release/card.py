@@ -7,7 +7,7 @@ from huggingface_hub import EvalResult, ModelCardData
 from ..evaluation.summary import markdown_text, result_tables
 from ..names import SHIPPED_MODELS
 from ..pages import render
-from ..runtime.checkpoint import Checkpoint
+from ..runtime.checkpoint import SHIPPED, Checkpoint
 from ..runtime.wording import DISCLAIMER, is_clinical
 
 TASK = "audio-classification"
@@ -38,6 +38,7 @@ def model_card(checkpoint: Checkpoint, repo_id: str, licence: str | None = None)
         clinical=[markdown_text(reason) for reason in checkpoint.reasons if is_clinical(reason)],
         architecture=architecture(config, evidence, teacher),
         shipped=shipped,
+        shipped_credits=(SHIPPED / "CREDITS.md").read_text(encoding="utf-8").partition("\n\n")[2].strip(),
         has_detector=has_detector,
         threshold=config["cry_threshold"],
         proven=checkpoint.reasons_proven,

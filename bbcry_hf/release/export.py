@@ -85,6 +85,8 @@ def export_model(model: str, paths: Sequence[str], out: Path | None = None) -> t
 def export_checkpoint(folder: Path, clips: Iterable[Samples], formats: Sequence[str] = tuple(FILES)) -> list[Export]:
     """Writes the exports into the checkpoint's folder, all or none. Int8 is calibrated on every other clip."""
     waveforms = [clip[: MAX_CLIP_S * SAMPLE_RATE].copy() for clip in clips]
+    clip_count = len(waveforms)
+    waveforms.append(np.zeros(WINDOW_SAMPLES, np.float32))  # where a graph that lost a guard divides by zero
     checkpoint = Checkpoint.open(folder)
     model = load_torch_model(folder)
     reference = Classifier(checkpoint, TorchBackend(folder))
@@ -97,13 +99,23 @@ def export_checkpoint(folder: Path, clips: Iterable[Samples], formats: Sequence[
         exports = []
         for name in formats:
             path = staged / FILES[name]
-            classifier = Classifier(checkpoint, write_export(name, model, path, waveforms[::2], checkpoint.digest))
+            classifier = Classifier(
+                checkpoint, write_export(name, model, path, waveforms[:clip_count:2], checkpoint.digest)
+            )
             found = probabilities(classifier, waveforms)
             same = (1 - found[:, 0] >= reference.threshold) == (1 - expected[:, 0] >= reference.threshold)
             milliseconds = 1000 * window_seconds(classifier)
             difference = float(np.abs(found - expected).max())
             exports.append(
-                Export(name, FILES[name], path.stat().st_size, milliseconds, len(same), float(same.mean()), difference)
+                Export(
+                    name,
+                    FILES[name],
+                    path.stat().st_size,
+                    milliseconds,
+                    clip_count,
+                    float(same[:clip_count].mean()),
+                    difference,
+                )
             )
         if not all(export.agrees for export in exports):
             raise DisagreementError(exports)

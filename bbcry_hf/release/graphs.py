@@ -16,7 +16,7 @@ from ..modeling import BbcryForAudioClassification
 from ..runtime.backends import DIGEST_KEY, INPUT_NAME, OUTPUT_NAME, POOLING_INPUT_NAME
 
 OPSET = 20  # the first with GELU
-MAX_FOLDED_VALUES = 8192  # larger constants, such as the Fourier basis, stay formulas in the file
+MAX_FOLDED_VALUES = 4096  # larger constants, such as the Fourier basis, stay formulas in the file
 
 
 class Scorer(nn.Module):

@@ -14,9 +14,8 @@ from ..modeling import BbcryForAudioClassification
 from ..modeling.front_ends import WaveformFrontEnd
 from ..runtime.backends import INPUT_NAME
 
-FIRST_LAYER_SHARE = 4  # a quarter of the first convolution's channels reproduce the rest to about 1%
-RIDGE = 1e-4
-EQUALISING = 0.7  # 1 evens out the activations' ranges fully, and 0 leaves the weights' as they are
+FIRST_LAYER_SHARE = 5 / 16  # of the first convolution's channels, which reproduce the rest to about 1%
+RIDGE = 1e-5
 FRAMES_PER_WINDOW = 200
 MIN_INT8_WEIGHTS = 120_000  # a smaller product gains less than quantising its input costs
 
@@ -26,7 +25,7 @@ class MatrixFrontEnd(nn.Module):
 
     The 512 channels of the first convolution all come from the same 10 samples, so a few of them predict the others
     linearly: only those are computed. Each later convolution becomes a matrix product, whose inputs are scaled
-    channel by channel so that the loud channels don't use up the 8 bits.
+    by channel and by frame, so that neither loud channels nor loud moments use up the 8 bits.
     """
 
     def __init__(self, source: WaveformFrontEnd, windows: Tensor) -> None:
@@ -34,7 +33,7 @@ class MatrixFrontEnd(nn.Module):
         convs = [cast(nn.Conv1d, conv) for conv in source.convs[1:]]
         kernels = [conv.weight.transpose(1, 2) for conv in convs]  # (out, taps, in)
         inputs = sample_activations(source, windows)
-        kept, expansion = spanning_channels(inputs[0], kernels[0], inputs[0].shape[1] // FIRST_LAYER_SHARE)
+        kept, expansion = spanning_channels(inputs[0], kernels[0], round(inputs[0].shape[1] * FIRST_LAYER_SHARE))
         inputs[0], kernels[0] = inputs[0][:, kept], kernels[0] @ expansion
 
         self.first = copy.deepcopy(source)
@@ -44,8 +43,8 @@ class MatrixFrontEnd(nn.Module):
         self.steps = [(conv.kernel_size[0], conv.stride[0]) for conv in convs]
         self.scales, self.matrices = nn.ParameterList(), nn.ParameterList()
         for activations, kernel in zip(inputs, kernels, strict=True):
-            ranges, weights = activations.abs().amax(0).clamp(min=1e-3), kernel.abs().amax((0, 1)).clamp(min=1e-6)
-            scale = weights ** (1 - EQUALISING) / ranges**EQUALISING
+            levels, weights = activations.square().mean(0).sqrt(), kernel.abs().amax((0, 1))
+            scale = (weights.clamp(min=1e-6) / levels.clamp(min=1e-4)).sqrt()  # both sides share the unevenness
             self.scales.append(scale)
             self.matrices.append((kernel / scale).flatten(1).T.contiguous())
 
@@ -53,8 +52,10 @@ class MatrixFrontEnd(nn.Module):
         frames = self.first(windows)
         for (kernel, stride), scale, matrix in zip(self.steps, self.scales, self.matrices, strict=True):
             taps = torch.arange(0, frames.shape[1] - kernel + 1, stride)[:, None] + torch.arange(kernel)
-            patches = (frames * scale).index_select(1, taps.flatten()).reshape(frames.shape[0], len(taps), -1)
-            frames = F.gelu(patches @ matrix)
+            frames = frames * scale
+            peaks = frames.abs().amax(2)[:, taps].amax(2, keepdim=True).clamp(min=1e-12)
+            patches = frames.index_select(1, taps.flatten()).reshape(frames.shape[0], len(taps), -1)
+            frames = F.gelu((patches * peaks.reciprocal()) @ matrix * peaks)
         return frames
 
 
@@ -71,6 +72,10 @@ def sample_activations(front_end: WaveformFrontEnd, windows: Tensor) -> list[Ten
 
 def spanning_channels(activations: Tensor, next_kernel: Tensor, count: int) -> tuple[list[int], Tensor]:
     """Greedily picks the channels that best explain the next layer's input, and the map from them to all channels."""
+    loudness = (activations - activations.median(0).values).norm(dim=1, keepdim=True)
+    activations = activations / (
+        loudness + loudness.quantile(0.1) + 1e-9
+    )  # later norms make quiet frames count as much
     covariance = activations.T.double() @ activations.double() / len(activations)
     covariance += RIDGE * torch.diag(covariance.diagonal() + 1e-9)  # large weights would amplify quantisation noise
     importance = next_kernel.flatten(0, 1).T.double() @ next_kernel.flatten(0, 1).double()
@@ -90,6 +95,12 @@ def spanning_channels(activations: Tensor, next_kernel: Tensor, count: int) -> t
 def arranged_for_int8(model: BbcryForAudioClassification, windows: Tensor) -> BbcryForAudioClassification:
     model = copy.deepcopy(model)
     for network in filter(None, (model.network, model.detector)):
+        if network.reason_head is not None:  # ONNX Runtime's batch norm is slow on a single row
+            norm, linear = cast(nn.BatchNorm1d, network.reason_head[0]), cast(nn.Linear, network.reason_head[1])
+            at_zero = norm(torch.zeros(1, norm.num_features))
+            linear.bias.copy_(linear(at_zero)[0])
+            linear.weight *= norm(torch.ones(1, norm.num_features)) - at_zero
+            del network.reason_head[0]
         if isinstance(network.front_end, WaveformFrontEnd):
             network.front_end = MatrixFrontEnd(network.front_end, windows)  # type: ignore[assignment]
     return model

@@ -54,12 +54,18 @@ class OnnxBackend:
         return open_session(self._pooling_path, self._digest, threads=1)
 
 
+def has_vnni() -> bool:
+    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    return bool({"AVX512_CLX", "AVX512_ICL"} & {*extensions.get("baseline", []), *extensions.get("found", [])})
+
+
 def open_session(path: Path, digest: str, threads: int | None) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = 4  # failures are raised, and worded below
     options.add_session_config_entry("session.force_spinning_stop", "1")  # a monitor idles between windows
-    options.add_session_config_entry("session.x64quantprecision", "1")  # int8 would overflow on CPUs without VNNI
+    if not has_vnni():  # the fast int8 kernels then overflow on x86; the exact ones are a third slower
+        options.add_session_config_entry("session.x64quantprecision", "1")
     try:
         # From bytes, so that a graph can't name other files to read.
         session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])

@@ -66,6 +66,7 @@ class Distiller(nn.Module):
         super().__init__()
         self.student = student
         self.heads = heads
+        self.config = student.config  # the trainer reads it for the model card
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -1,0 +1,1 @@
+../../../modeling/front_ends.py
