@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from transformers import Trainer, TrainingArguments, default_data_collator
+from transformers.trainer_utils import HubStrategy
 from transformers.utils import SAFE_WEIGHTS_NAME
 
 from ..modeling import BbcryForAudioClassification
@@ -175,6 +176,11 @@ class DistillationTrainer(Trainer):
         self.student.load_state_dict(load_file(Path(resume_from_checkpoint, SAFE_WEIGHTS_NAME)))
         if self.heads is not None:
             self.heads.load_state_dict(load_file(Path(resume_from_checkpoint, HEADS_NAME)))
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        """The stock one also uploads a pickle of the arguments, with local paths in it."""
+        if self.args.hub_strategy != HubStrategy.END:
+            self.push_to_hub(commit_message=f"Training, step {self.state.global_step}")
 
     def _load_best_model(self) -> None:
         self._load_from_checkpoint(str(self.state.best_model_checkpoint))
