@@ -77,7 +77,7 @@ class Decoder:
         if self._untimed:
             lost_bytes, self._lost_bytes = self._lost_bytes, 0
             return lost_bytes and lost_bytes * self._decoded_s() / max(self._good_bytes, 1)
-        if frame.pts is None:
+        if frame.time is None:
             return 0.0
         if self._origin_s is None:
             self._origin_s = frame.time - self.position_s
@@ -128,7 +128,7 @@ class FrameConverter:
     def push(self, frame: AudioFrame | None) -> Iterator[Samples]:
         """Converts a frame; None ends the stream."""
         for block in self._to_float.resample(frame):
-            yield self._mono.push(block.to_ndarray().reshape(block.samples, -1).T)
+            yield self._mono.push(np.asarray(block.to_ndarray(), np.float32).reshape(block.samples, -1).T)
         if frame is None:
             yield self._mono.finish()
 

@@ -56,7 +56,7 @@ def find_audio(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
 
     A folder with no recordings, or one that can't be listed, is passed on as it is, for the reader to report.
     """
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(given) for given in paths):
         found: list[str] = []
         for folder, subfolders, names in os.walk(path, onerror=lambda error, add=found.append: add(error.filename)):  # type: ignore[misc]
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))

@@ -105,7 +105,7 @@ class Augmenter:
 
 
 def pick(options: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def room_spectrum(room: Samples) -> np.ndarray:

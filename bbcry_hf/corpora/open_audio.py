@@ -30,7 +30,8 @@ def yamnet_scores(path: Path) -> dict[str, float]:
 
 def read_open_audio(folder: Path) -> Corpus:
     yamnet = yamnet_scores(folder / "yamnet.csv")
-    clips, rooms = [], []
+    clips: list[Clip] = []
+    rooms: list[Clip] = []
     licences, repos = defaultdict(set), defaultdict(set)
     for row in read_table(folder / "clips.csv"):
         if row["use"] == "copy":

@@ -83,7 +83,7 @@ def some_of(clips: Sequence[Clip]) -> list[Samples]:
 
 
 def stretch_of(sounds: Sequence[Samples], length: int, rng: np.random.Generator) -> Samples:
-    sound = sounds[rng.integers(len(sounds))]
+    sound = sounds[int(rng.integers(len(sounds)))]
     return effects.looped(sound, int(rng.integers(len(sound))), length)
 
 

@@ -46,7 +46,7 @@ def ranking_figures(clips: Sequence[Clip], scores: np.ndarray) -> dict[str, Any]
     # Rejected uploads come from the same phones as their source's cries, so the channel can't tell them apart.
     rejected = kinds == "rejected"
     same_phones = rejected | (cry & np.isin(column(clips, "source"), column(clips, "source")[rejected]))
-    figures = {
+    figures: dict[str, Any] = {
         "cries": int(cry.sum()),
         "other_sounds": int((sure & ~cry).sum()),
         "auc": figure(auc, groups[sure], cry[sure], scores[sure]),

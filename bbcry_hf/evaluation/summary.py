@@ -81,7 +81,7 @@ def detection_tables(results: Mapping[str, Any]) -> Iterator[Table]:
     for title, models in (("Hearing a cry", clean), ("Hearing a cry in a room at 0 dB SNR", noisy)):
         columns = {name: detection_rows(figures) for name, figures in models.items() if figures}
         if columns:
-            own = models["this model"]
+            own: Any = models["this model"]
             names = [name for name, cell in columns["this model"].items() if cell != NOTHING]
             rows = [[name, *(cells.get(name, NOTHING) for cells in columns.values())] for name in names]
             note = f"{own['cries']} cries and {own['other_sounds']} other sounds; threshold {own['threshold']:g}."

@@ -11,6 +11,7 @@ from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantTy
 from torch import Tensor, nn
 
 from ..modeling import BbcryForAudioClassification
+from ..modeling.encoder import Encoder
 from ..modeling.front_ends import WaveformFrontEnd
 from ..runtime.backends import INPUT_NAME
 
@@ -59,6 +60,38 @@ class MatrixFrontEnd(nn.Module):
         return frames
 
 
+class SpectralEncoder(nn.Module):
+    """An `Encoder` whose positional convolution, as long as the window itself, is a product of spectra."""
+
+    def __init__(self, source: Encoder, conv: nn.Conv1d, frames: int) -> None:
+        super().__init__()
+        size, groups = 2 * frames - 1, conv.groups  # long enough that nothing wraps around
+        impulses = torch.eye(size, dtype=torch.float64)
+        spectra = torch.fft.rfft(impulses[:frames]).T
+        self.to_spectrum = nn.Parameter(torch.view_as_real(spectra).transpose(1, 2).flatten(0, 1).float())
+        units = torch.view_as_complex(torch.eye(2 * frames, dtype=torch.float64).unflatten(1, (frames, 2)))
+        self.from_spectrum = nn.Parameter(torch.fft.irfft(units, size)[:, :frames].T.float().contiguous())
+        centre = conv.kernel_size[0] // 2
+        kernel = F.pad(conv.weight.double(), (frames, frames))[..., centre + 1 : centre + 1 + size]
+        gains = torch.fft.rfft(kernel.flip(2).roll(1 - frames, 2)).unflatten(0, (groups, -1)).permute(3, 0, 2, 1)
+        blocks = [torch.cat(row, dim=3) for row in ([gains.real, gains.imag], [-gains.imag, gains.real])]
+        self.gains = nn.Parameter(torch.cat(blocks, dim=2).float())  # (bins, groups, 2 * in, 2 * out)
+        self.bias, self.source = conv.bias, source
+        source.positions = self.positions  # type: ignore[method-assign, assignment]
+
+    def positions(self, _: nn.Conv1d, states: Tensor) -> Tensor:
+        bins, groups = self.gains.shape[:2]
+        spectrum = (self.to_spectrum @ states).unflatten(1, (bins, 2)).unflatten(3, (groups, -1))
+        spectrum = spectrum.transpose(2, 3).flatten(3)[:, :, :, None] @ self.gains
+        return (
+            self.from_spectrum @ spectrum[:, :, :, 0].unflatten(3, (2, -1)).transpose(2, 3).flatten(3).flatten(1, 2)
+            + self.bias
+        )
+
+    def forward(self, features: Tensor) -> list[Tensor]:
+        return self.source(features)
+
+
 def sample_activations(front_end: WaveformFrontEnd, windows: Tensor) -> list[Tensor]:
     """Some of the frames that reach each convolution after the first: (frames, channels) each."""
     samples: list[list[Tensor]] = [[] for _ in front_end.convs[1:]]
@@ -103,6 +136,9 @@ def arranged_for_int8(model: BbcryForAudioClassification, windows: Tensor) -> Bb
             del network.reason_head[0]
         if isinstance(network.front_end, WaveformFrontEnd):
             network.front_end = MatrixFrontEnd(network.front_end, windows)  # type: ignore[assignment]
+            if (conv := network.encoder.position) is not None:
+                frames = network.front_end(windows[:1]).shape[1]
+                network.encoder = SpectralEncoder(network.encoder, conv, frames)  # type: ignore[assignment]
     return model
 
 
@@ -124,7 +160,9 @@ def quantise(path: Path, windows: Tensor) -> None:
     outputs = {node.output[0] for node in convs}
     relus = [node for node in graph.node if node.op_type == "Relu" and node.input[0] in outputs]
     products = [
-        node for node, shape in weighted if node.op_type == "MatMul" and torch.Size(shape).numel() >= MIN_INT8_WEIGHTS
+        node
+        for node, shape in weighted
+        if node.op_type == "MatMul" and len(shape) == 2 and torch.Size(shape).numel() >= MIN_INT8_WEIGHTS
     ]
     if convs:
         quantize_static(

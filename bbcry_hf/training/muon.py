@@ -17,7 +17,8 @@ class Muon(torch.optim.AdamW):
     """
 
     def __init__(self, model: nn.Module, lr: float, weight_decay: float, dtype: torch.dtype = torch.float32) -> None:
-        matrices, others = [], []
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
         for name, parameter in model.named_parameters():
             if parameter.requires_grad:
                 hidden = parameter.ndim > 1 and "classifier" not in name and "projection_head" not in name

@@ -5,6 +5,7 @@ import logging
 from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -179,7 +180,8 @@ def with_reason_head(model: BbcryForAudioClassification, layer: int) -> BbcryFor
     """The model's detector, frozen, under a new head for the reasons."""
     if not model.config.detects_cries or model.config.front_end != "log_mel":
         raise CorpusError("a stage with `reason_layer` needs a log-mel student and a corpus with no_cry clips")
-    headed = BbcryForAudioClassification(BbcryConfig(**model.config.to_diff_dict() | {"reason_layer": layer}))
+    settings: dict[str, Any] = model.config.to_diff_dict() | {"reason_layer": layer}
+    headed = BbcryForAudioClassification(BbcryConfig(**settings))
     weights = {key: value[:1] if ".classifier." in key else value for key, value in model.state_dict().items()}
     headed.load_state_dict(headed.state_dict() | weights)
     for name, parameter in headed.named_parameters():
