@@ -297,17 +297,19 @@ def test_a_microphone_is_heard_lost_and_heard_again(cry_file, tmp_path):
             wait_for((tmp_path / "socket").exists)
             yield
 
-    def play_a_cry():
-        subprocess.run(["paplay", cry_file], env=environment, check=True)
+    def cry_until_heard():
+        def heard():
+            subprocess.run(["paplay", cry_file], env=environment, check=True)
+            return any(event["event"] == "started" for event in monitor.events[monitor.seen :])
+
+        wait_for(heard, 90)
+        monitor.expect("started")
 
     with listening("cot", env=environment) as monitor:
         with plugged_in():
             assert "cot" in bbcry("listen", "--list", env=environment).stdout
             monitor.expect("cant_hear")  # an idle virtual microphone gives only zeros
-            play_a_cry()
-            monitor.expect("started")
+            cry_until_heard()
         assert deaf_after_s(monitor.expect("cant_hear")) <= 10
         with plugged_in():
-            play_a_cry()
-            play_a_cry()
-            monitor.expect("started")
+            cry_until_heard()

@@ -28,7 +28,7 @@ def answer_clip(classifier: Classifier, path: str) -> tuple[str, dict[str, Any]]
     try:
         waveform = np.concatenate(list(recording.blocks()))
     except AudioError as error:
-        return problem(name, error), {"path": name, "error": str(error)}
+        return problem(name, error), {"name": name, "error": str(error)}
     logits, duration_s = classifier.score_blocks([waveform])
     verdict = classifier.judge(logits, duration_s)
     verdict.path, verdict.warnings = name, recording.warnings
@@ -40,7 +40,9 @@ def answer_clip(classifier: Classifier, path: str) -> tuple[str, dict[str, Any]]
         spectrogram=spectrogram(waveform),
         marks=marks(np.array(crying), duration_s),
     )
-    return html, asdict(verdict) | wording.notice_field(verdict.reason)
+    fields = asdict(verdict) | wording.notice_field(verdict.reason)
+    fields["name"] = fields.pop("path")  # gradio_client would try to download anything that has a path
+    return html, fields
 
 
 def problem(name: str, error: Exception) -> str:

@@ -1,21 +1,24 @@
 """Where live audio comes from. No message here ever holds an address, since addresses hold passwords."""
 
-import queue
+import subprocess
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
 import av
+import numpy as np
 
 from ..audio import MonoResampler, Samples
 from ..audio.decoding import FORMATS, Decoder
 from ..audio.mono import check_format
 from ..errors import AudioError, BbcryError, require_extra
+from . import capture
 
-BLOCK_S = 0.25
 BLOCK_SAMPLES = 2048  # at the source's own rate: a quarter of a second at most
 TIMEOUT_S = 4.0
 SCHEMES = ("rtsp", "rtsps", "http", "https")
@@ -46,7 +49,7 @@ def open_source(name: str | None, rate: int | None = None, channels: int = 1) ->
     if name and Path(name).is_file():
         raise BbcryError("that is a file: use `bbcry scan` on it, or pipe it to `bbcry listen -`")
     portaudio()
-    return Microphone(int(name) if name and name.isdigit() else name)
+    return Microphone(name or "")
 
 
 def decoded(file: Any, what: str, **options: Any) -> Iterator[Samples]:
@@ -108,33 +111,31 @@ def list_microphones() -> list[dict[str, Any]]:
 
 @dataclass(frozen=True)
 class Microphone:
-    device: int | str | None
+    name: str
     reconnects = True
 
     def blocks(self) -> Iterator[Samples]:
-        sounddevice = portaudio()
-        # PortAudio lists devices only as it starts, so one that was plugged in again needs a restart.
-        sounddevice._terminate()
-        sounddevice._initialize()
-        arrived: queue.SimpleQueue[Samples] = queue.SimpleQueue()
-        try:
-            info = sounddevice.query_devices(self.device, "input")
-            rate, channels = info["default_samplerate"], info["max_input_channels"]
-            channels = channels if channels <= 8 else 2  # a sound server offers any number, and has few
-            resampler = MonoResampler(rate, channels)
-            with sounddevice.InputStream(
-                rate,
-                int(BLOCK_S * rate),
-                info["index"],
-                channels,
-                "float32",
-                callback=lambda data, *_: arrived.put(data.copy()),
-            ):
-                while True:
-                    yield resampler.push(arrived.get(timeout=TIMEOUT_S).T)
-        except queue.Empty:
-            raise AudioError("the microphone has stopped; is it unplugged?") from None
-        except AudioError:
-            raise
-        except (sounddevice.PortAudioError, ValueError):
-            raise AudioError("the microphone is missing or busy; `bbcry listen --list` shows what there is") from None
+        command = [sys.executable, "-P", capture.__file__, self.name]
+        pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(command, **pipes) as process:
+            assert process.stdout is not None
+
+            def in_time(read: Callable[[], bytes], seconds: float) -> bytes:
+                watchdog = threading.Timer(seconds, process.kill)
+                watchdog.daemon = True
+                watchdog.start()
+                try:
+                    return read()
+                finally:
+                    watchdog.cancel()
+
+            try:
+                if not (header := in_time(process.stdout.readline, 2 * TIMEOUT_S)):
+                    raise AudioError("the microphone is missing or busy; `bbcry listen --list` shows what there is")
+                rate, channels = map(int, header.split())
+                resampler, size = MonoResampler(rate, channels), int(capture.BLOCK_S * rate) * channels * 4
+                while len(data := in_time(partial(process.stdout.read, size), TIMEOUT_S)) == size:
+                    yield resampler.push(np.frombuffer(data, np.float32).reshape(-1, channels).T)
+            finally:
+                process.kill()
+        raise AudioError("the microphone has stopped; is it unplugged?")
