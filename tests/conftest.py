@@ -4,7 +4,8 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import bbcry, free_port, tone, write_audio
+from helpers import bbcry, free_port, serving, tone, write_audio
+from hub_stand_in import TOKEN, hub_handler
 from hypothesis import settings
 
 import bbcry_hf
@@ -101,3 +102,16 @@ def launch():
         assert done.returncode == 0, done.stderr[-3000:]
 
     return run
+
+
+@pytest.fixture
+def hub(tmp_path):
+    handler = hub_handler()
+    with serving(handler) as address:
+        handler.env = os.environ | {
+            "HF_ENDPOINT": address,
+            "HF_HOME": str(tmp_path / "hf"),
+            "HF_TOKEN": TOKEN,
+            "HF_HUB_DISABLE_XET": "1",
+        }
+        yield handler

@@ -27,7 +27,8 @@ def hub_handler():
         def do_GET(self):
             path = unquote(urlsplit(self.path).path)
             match = re.fullmatch(
-                r"(/api)?(?:/models|/spaces)?/([^/]+/[^/]+)(?:/(resolve|tree|revision|commits)/[^/]+/?(.*))?", path
+                r"(/api)?(?:/models|/spaces|/datasets)?/([^/]+/[^/]+)(?:/(resolve|tree|revision|commits)/[^/]+/?(.*))?",
+                path,
             )
             if not match or match[2] not in self.repos:
                 return self.answer({"error": "not found"}, 404, X_Error_Code="RepoNotFound")

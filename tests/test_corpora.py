@@ -1,4 +1,5 @@
 import csv
+import json
 from functools import partialmethod
 from http.server import SimpleHTTPRequestHandler
 
@@ -144,6 +145,28 @@ def test_a_dataset_is_read_from_memory_and_from_disk(cry_file, tmp_path, monkeyp
         corpus = read_corpus(source)
         assert [(clip.label, clip.group) for clip in corpus.clips] == [("pain", "7"), ("hunger", "8")]
         np.testing.assert_array_equal(corpus.clips[0].load(), load_audio(cry_file))
+
+
+@pytest.mark.parametrize("layout", ["parquet", "metadata.csv", "metadata.jsonl", "folders"])
+def test_a_dataset_is_read_by_its_hub_id_and_its_own_splits_are_merged(layout, hub, tmp_path):
+    files = {}
+    for seconds, (split, label, infant) in enumerate([("train", "pain", "a"), ("test", "hunger", "a")], start=1):
+        content = write_audio(tmp_path / "take.wav", hiss(seconds)).read_bytes()
+        row = {"file_name": "take.wav", "label": label, "infant": infant}
+        if layout == "parquet":
+            table = Dataset.from_list([row | {"audio": {"bytes": content, "path": "take.wav"}}])
+            table.cast_column("audio", Audio()).to_parquet(tmp_path / "table")
+            files[f"data/{split}-00000-of-00001.parquet"] = (tmp_path / "table").read_bytes()
+        elif layout == "folders":
+            files[f"data/{split}/{label}/{infant}/take.wav"] = content
+        else:
+            text = json.dumps(row) if layout.endswith("jsonl") else f"{','.join(row)}\n{','.join(row.values())}"
+            files |= {f"{split}/take.wav": content, f"{split}/{layout}": text.encode()}
+    hub.repos["owner/cries"] = {"files": files, "private": False}
+    (summary,) = json_lines(bbcry("inspect", "owner/cries", "--json", env=hub.env).stdout)
+    assert (summary["name"], list(summary["labels"]), summary["groups"]) == ("owner/cries", ["hunger", "pain"], 1)
+    assert summary["duration_s"]["total"] == 3
+    assert "can't be fetched from the Hub" in bbcry("inspect", "owner/none", env=hub.env, status=1).stderr
 
 
 def test_fetch_resumes_and_gives_a_readable_corpus(tmp_path):

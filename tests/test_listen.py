@@ -29,8 +29,9 @@ from helpers import (
 
 from bbcry_hf import load_audio
 from bbcry_hf.monitor.log import read_log
-from bbcry_hf.monitor.watch import Watch, WatchSettings
-from bbcry_hf.runtime.episodes import EpisodeRules
+from bbcry_hf.monitor.settings import WatchSettings
+from bbcry_hf.monitor.watch import Watch
+from bbcry_hf.runtime.rules import EpisodeRules
 
 SECRET = "hunter2"
 SYSTEM_PYTHON = "/usr/bin/python3"

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, bbcry, json_lines, needs_program, python, serving, without_modules
-from hub_stand_in import TOKEN, hub_handler
+from helpers import ROOT, bbcry, json_lines, needs_program, python, without_modules
+from hub_stand_in import TOKEN
 from huggingface_hub import ModelCard
 
 import bbcry_hf
@@ -23,19 +23,6 @@ MODEL_FILES = {
     "onnx/pooling.onnx",
     "preprocessor_config.json",
 }
-
-
-@pytest.fixture
-def hub(tmp_path):
-    handler = hub_handler()
-    with serving(handler) as address:
-        handler.env = os.environ | {
-            "HF_ENDPOINT": address,
-            "HF_HOME": str(tmp_path / "hf"),
-            "HF_TOKEN": TOKEN,
-            "HF_HUB_DISABLE_XET": "1",
-        }
-        yield handler
 
 
 @needs_program("ffmpeg")

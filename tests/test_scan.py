@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from praatio import textgrid
 
 from bbcry_hf import BbcryError
-from bbcry_hf.runtime.episodes import Episode, EpisodeRules, Stream, episodes_in
+from bbcry_hf.runtime.episodes import Episode, Stream, episodes_in
+from bbcry_hf.runtime.rules import EpisodeRules
 from bbcry_hf.scanning.night import Night
 from bbcry_hf.scanning.room import calibrate_room
 
@@ -119,12 +120,12 @@ def test_calibrate_saves_a_threshold_for_this_model_only(cry_file, tmp_path):
 
 
 def test_calibrate_raises_the_threshold_and_refuses_what_would_hide_cries(edge, cry_file, monkeypatch):
-    def calibrated(log_odds, windows, **options):
+    def calibrated(log_odds, windows, max_missed=0.25):
         logits = np.float32([[9 + n % 2, -0.7, -0.7] for n in range(57_600)])
         for start in range(100, 50_000, 10_000):
             logits[start : start + windows, 0] = -log_odds
         monkeypatch.setattr(edge, "score_blocks", lambda _: (logits, 8 * 3600))
-        return calibrate_room(edge, cry_file, **options)
+        return calibrate_room(edge, cry_file, 1, max_missed)
 
     room = calibrated(2.0, 8, max_missed=1)
     assert (0.88 < room.threshold < 0.91, room.false_alarms_per_night) == (True, 0)

@@ -11,9 +11,10 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from ..audio import MonoResampler
 from ..monitor.events import Event
-from ..monitor.watch import Watch, WatchSettings
+from ..monitor.settings import WatchSettings
+from ..monitor.watch import Watch
 from ..runtime.classifier import Classifier
-from ..runtime.episodes import EpisodeRules
+from ..runtime.rules import EpisodeRules
 
 PATH = "/live"
 MAX_CHUNK_S = 5

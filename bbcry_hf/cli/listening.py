@@ -10,7 +10,9 @@ import typer
 
 from ..errors import BbcryError, require_extra
 from ..monitor.events import Event, Kind
+from ..monitor.settings import WatchSettings
 from ..names import DEFAULT_MODEL
+from ..runtime.rules import EpisodeRules
 from ..runtime.wording import printable
 from .output import Json, Model, say_table, show_progress_messages
 from .scanning import Calibration, MinDuration, Threshold, chosen_threshold
@@ -80,7 +82,9 @@ def listen(
     channels: Annotated[int, typer.Option(help="The channels of raw samples.")] = 1,
     model: Model = DEFAULT_MODEL,
     json: Json = False,
-    name: Annotated[str, typer.Option(help="This monitor's name in events and in Home Assistant.")] = "bbcry",
+    name: Annotated[
+        str, typer.Option(help="This monitor's name in events and in Home Assistant.")
+    ] = WatchSettings.name,
     log: Annotated[Path | None, typer.Option(help="Append the events to this file, for `bbcry diary`.")] = None,
     webhook: Annotated[
         list[str] | None, typer.Option(envvar="BBCRY_WEBHOOK", metavar="URL", help="POST each event as JSON.")
@@ -101,21 +105,21 @@ def listen(
     clips: Annotated[Path | None, typer.Option(help="Keep a clip of each episode in this folder.")] = None,
     threshold: Threshold = None,
     calibration: Calibration = None,
-    min_duration: MinDuration = 1.5,
+    min_duration: MinDuration = EpisodeRules.min_duration_s,
     cooldown: Annotated[
         float, typer.Option(metavar="SECONDS", help="Quiet needed before the crying counts as stopped.")
-    ] = 5.0,
+    ] = EpisodeRules.max_pause_s,
     reminder: Annotated[
         float, typer.Option(min=1, metavar="SECONDS", help="Repeat an alert that still holds this often.")
-    ] = 60.0,
-    heartbeat: Annotated[float, typer.Option(min=1, metavar="SECONDS", help="Send a sign of life this often.")] = 60.0,
+    ] = WatchSettings.reminder_s,
+    heartbeat: Annotated[
+        float, typer.Option(min=1, metavar="SECONDS", help="Send a sign of life this often.")
+    ] = WatchSettings.heartbeat_s,
 ) -> None:
     """Listen to a room, and tell when crying starts and stops, or when the sound is lost."""
     from ..monitor import listener, receivers, sources
     from ..monitor.clips import ClipRecorder
-    from ..monitor.watch import WatchSettings
     from ..runtime.classifier import load
-    from ..runtime.episodes import EpisodeRules
 
     if context.args:  # the usual message would repeat them, passwords and all
         raise BbcryError("give one source, in quotes if it holds spaces")

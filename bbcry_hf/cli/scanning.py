@@ -10,6 +10,7 @@ import typer
 from ..errors import AudioError, BbcryError
 from ..names import DEFAULT_MODEL
 from ..runtime import wording
+from ..runtime.rules import EpisodeRules
 from .output import Json, Model, Threads, complain, report_failure, say, say_json
 
 if TYPE_CHECKING:
@@ -52,17 +53,16 @@ def scan(
     ] = None,
     threshold: Threshold = None,
     calibration: Calibration = None,
-    min_duration: MinDuration = 1.5,
+    min_duration: MinDuration = EpisodeRules.min_duration_s,
     max_pause: Annotated[
         float, typer.Option(metavar="SECONDS", help="Join episodes across a pause up to this long.")
-    ] = 5.0,
+    ] = EpisodeRules.max_pause_s,
     dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")] = None,
 ) -> None:
     """Find when a baby cried in long recordings."""
     from tqdm import tqdm
 
     from ..audio import find_audio
-    from ..runtime.episodes import EpisodeRules
     from ..scanning.archive import scan_files
 
     rules = EpisodeRules(chosen_threshold(threshold, calibration, model), min_duration, max_pause)

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable
+from itertools import dropwhile
 from pathlib import Path
 
+from ..errors import CorpusError
 from ..names import SOME_CRY
 from .corpus import Clip, Corpus
 from .manifest import normal_label
 
+SPLIT_FOLDERS = ("data", "train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing")
 CHILLANTO_NAME = re.compile(r"(?P<recording>\d{4})\d{6}")
 CHILLANTO_CLASSES = ("asphyxia", "deaf", "hunger", "normal", "pain")
 CORVIN_NAME = re.compile(r"(?P<infant>[A-Z]{3})_(?P<event>[BD])\d+")
@@ -60,19 +63,24 @@ def read_donateacry(folder: Path, files: list[Path]) -> Corpus | None:
     return Corpus("Donate-a-Cry", clips, credits=["Donate-a-Cry (ODbL 1.0)"])
 
 
-def read_class_folders(folder: Path, files: list[Path]) -> Corpus | None:
-    """`label/file`, or `label/group/file` when every file has a folder for its infant."""
-    places = [file.relative_to(folder) for file in files]
-    if any(len(place.parts) < 2 for place in places):
-        return None
-    grouped = all(len(place.parts) > 2 for place in places)
-    clips = [
-        Clip(
-            str(folder / place),
-            normal_label(place.parts[0]),
-            place.parts[1].casefold() if grouped else place.as_posix(),
+def is_split_folder(name: str) -> bool:
+    return name.casefold() in SPLIT_FOLDERS
+
+
+def read_class_folders(folder: Path, files: list[Path]) -> Corpus:
+    """`label/file`, or `label/group/file` when every file has a folder for its infant.
+
+    A corpus's own `train` and `test` folders above these are merged: they may not keep infants apart.
+    """
+    places = {file: tuple(dropwhile(is_split_folder, file.relative_to(folder).parts)) for file in files}
+    if stray := next((file for file, parts in places.items() if len(parts) < 2), None):
+        raise CorpusError(
+            f"{stray} has no label: put each recording in a folder named for its class, or give a manifest"
         )
-        for place in places
+    grouped = all(len(parts) > 2 for parts in places.values())
+    clips = [
+        Clip(str(file), normal_label(parts[0]), parts[1].casefold() if grouped else "/".join(parts))
+        for file, parts in places.items()
     ]
     return Corpus(folder.resolve().name, clips, grouped)
 

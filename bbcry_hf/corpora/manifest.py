@@ -14,6 +14,8 @@ from .corpus import Clip, Corpus
 DELIMITERS = ",;\t|"
 REQUIRED = ("path", "label")
 ALIASES = {"file": "path", "filename": "path", "file_name": "path", "start_s": "start", "end_s": "end"}
+# The widest first: where a table has both, keeping recordings apart would not keep infants apart.
+GROUP_COLUMNS = ("group", "infant", "infant_id", "speaker", "speaker_id", "subject", "recording")
 COLUMNS = (*REQUIRED, "group", "start", "end")
 BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "null"}
 MAX_BYTES = 256 << 20
@@ -21,6 +23,8 @@ MAX_BYTES = 256 << 20
 
 def read_manifest(path: Path) -> Corpus:
     header, rows = read_rows(path)
+    group = next((name for name in GROUP_COLUMNS if name in header), None)
+    header = ["group" if name == group else name for name in header]
     if repeated := [name for name in COLUMNS if header.count(name) > 1]:
         raise CorpusError(f"{path} has more than one '{repeated[0]}' column")
     clips, problems = [], []

@@ -1,17 +1,20 @@
 """Chooses a corpus's reader from its layout."""
 
 import os
-import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..audio import find_audio
 from ..errors import CorpusError
+from ..hub import download, is_hub_id
 from .corpus import Corpus
-from .layouts import LAYOUTS
+from .layouts import LAYOUTS, is_split_folder
 from .manifest import read_manifest
 from .open_audio import is_open_audio, read_open_audio
-from .tables import read_dataset, read_stored_dataset
+from .tables import read_dataset, read_json_lines, read_stored_dataset
+
+MANIFEST_READERS = {"manifest.csv": read_manifest, "metadata.csv": read_manifest, "metadata.jsonl": read_json_lines}
 
 
 def read_corpus(source: Any) -> Corpus:
@@ -24,24 +27,35 @@ def read_corpus(source: Any) -> Corpus:
 
 def read_path(path: Path) -> Corpus:
     if not path.exists():
-        if re.fullmatch(r"\w[\w.-]*/[\w.-]+", path.as_posix()) and not path.parent.is_dir():
-            return read_stored_dataset(path.as_posix())
-        raise CorpusError(f"there is no corpus at {path}")
+        if not is_hub_id(name := path.as_posix()):
+            raise CorpusError(f"there is no corpus at {path}")
+        # As files, because `load_dataset` can't read a repository of recordings without torchcodec.
+        return replace(read_folder(download(name, "dataset", CorpusError)), name=name)
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a linked manifest's paths are relative to the link)
     if path.is_file():
         return read_open_audio(path.parent) if is_open_audio(path) else read_manifest(path)
-    if is_open_audio(path / "clips.csv"):
-        return read_open_audio(path)
-    if (path / "dataset_info.json").exists() or (path / "dataset_dict.json").exists():
-        return read_stored_dataset(str(path))
-    for name in ("manifest.csv", "metadata.csv"):
-        if (path / name).exists():
-            return read_manifest(path / name)
-    files = [file for file in map(Path, find_audio([path])) if file != path]
-    if not files:
-        raise CorpusError(f"there are no recordings in {path}")
-    for reader in LAYOUTS:
-        if corpus := reader(path, files):
-            return corpus
-    stray = next(file for file in files if file.parent == path)
-    raise CorpusError(f"{stray} has no label: put each recording in a folder named for its class, or give a manifest")
+    return read_folder(path)
+
+
+def read_folder(folder: Path) -> Corpus:
+    if is_open_audio(folder / "clips.csv"):
+        return read_open_audio(folder)
+    if (folder / "dataset_info.json").exists() or (folder / "dataset_dict.json").exists():
+        return read_stored_dataset(folder, saved=True)
+    if parts := read_manifests(folder):
+        return Corpus(folder.name, [clip for part in parts for clip in part.clips], all(part.grouped for part in parts))
+    files = [file for file in map(Path, find_audio([folder])) if file != folder]
+    if files:
+        return next(corpus for reader in LAYOUTS if (corpus := reader(folder, files)))
+    if any(folder.rglob("*.parquet")):
+        return read_stored_dataset(folder, saved=False)
+    raise CorpusError(f"there are no recordings in {folder}")
+
+
+def read_manifests(folder: Path) -> list[Corpus]:
+    """The folder's manifest, or else those of its `train`, `test` and like folders."""
+    for name, reader in MANIFEST_READERS.items():
+        if (folder / name).exists():
+            return [reader(folder / name)]
+    splits = (child for child in sorted(folder.iterdir()) if is_split_folder(child.name) and child.is_dir())
+    return [part for split in splits for part in read_manifests(split)]

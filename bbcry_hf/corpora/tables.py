@@ -1,6 +1,8 @@
 """A `datasets` Dataset as a corpus: the columns `audio` (or `path`), `label`, and optionally `group`."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +11,39 @@ from ..audio.encoding import encode
 from ..errors import CorpusError, require_extra
 from ..files import write_bytes
 from .corpus import Clip, Corpus
-from .manifest import normal_label, normal_name
-
-GROUP_COLUMNS = ("group", "infant", "infant_id", "speaker", "speaker_id", "subject", "recording")
+from .manifest import GROUP_COLUMNS, normal_label, normal_name
 
 
-def read_stored_dataset(name: str) -> Corpus:
-    """A folder from `save_to_disk`, or a Hub id."""
+def read_stored_dataset(folder: Path, saved: bool) -> Corpus:
+    """A folder from `save_to_disk`, or else one of Parquet files, as the Hub keeps them."""
     require_extra("train")
     import datasets
 
+    with naming_failures(folder):
+        dataset = datasets.load_from_disk(folder) if saved else datasets.load_dataset(str(folder))
+    return read_dataset(dataset, folder.name)
+
+
+def read_json_lines(path: Path) -> Corpus:
+    """The Hub's `metadata.jsonl`, whose `file_name` is relative to it."""
+    require_extra("train")
+    import datasets
+
+    with naming_failures(path):
+        dataset = datasets.Dataset.from_json(str(path))
+        dataset = dataset.add_column("audio", [str(path.parent / name) for name in dataset["file_name"]])
+    return read_dataset(dataset, str(path))
+
+
+@contextmanager
+def naming_failures(path: Path) -> Iterator[None]:
+    from datasets.exceptions import DatasetsError
+
     try:
-        dataset = datasets.load_from_disk(name) if Path(name).is_dir() else datasets.load_dataset(name)
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise CorpusError(f"{name} is no file or folder here, and can't be loaded as a dataset: {cause}") from error
-    return read_dataset(dataset, Path(name).name if Path(name).is_dir() else name)
+        yield
+    except (OSError, ValueError, DatasetsError) as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise CorpusError(f"{path} can't be loaded as a dataset: {cause}") from error
 
 
 def read_dataset(dataset: Any, name: str = "dataset") -> Corpus:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..audio import SAMPLE_RATE, Samples, load_audio
 from ..augment import CODECS, effects, synthetic, through_codec
+from ..augment.augmenter import pick
 from ..corpora.corpus import Clip, Corpus, load_clips
 from ..corpora.open_audio import read_table
 from ..names import NO_CRY
@@ -53,7 +54,7 @@ class Conditions:
         return conditions
 
     def room(self, audio: Samples, rng: np.random.Generator) -> Samples:
-        return effects.reverberate(audio, self.rooms[rng.integers(len(self.rooms))])
+        return effects.reverberate(audio, pick(self.rooms, rng))
 
     def over(self, sounds: Sequence[Samples], snr_db: float, audio: Samples, rng: np.random.Generator) -> Samples:
         return effects.mix(audio, stretch_of(sounds, len(audio), rng), snr_db)
@@ -83,7 +84,7 @@ def some_of(clips: Sequence[Clip]) -> list[Samples]:
 
 
 def stretch_of(sounds: Sequence[Samples], length: int, rng: np.random.Generator) -> Samples:
-    sound = sounds[int(rng.integers(len(sounds)))]
+    sound = pick(sounds, rng)
     return effects.looped(sound, int(rng.integers(len(sound))), length)
 
 

@@ -8,11 +8,12 @@ from collections.abc import Callable
 from ..audio import Samples
 from ..errors import AudioError
 from ..runtime.classifier import Classifier
-from ..runtime.episodes import EpisodeRules
+from ..runtime.rules import EpisodeRules
 from .clips import ClipRecorder
 from .events import Event
+from .settings import WatchSettings
 from .sources import Source
-from .watch import Watch, WatchSettings, duration_of
+from .watch import Watch, duration_of
 
 TICK_S, RECONNECT_S = 0.25, 1.0
 QUEUED_BLOCKS = 64

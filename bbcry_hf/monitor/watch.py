@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,20 +9,15 @@ import numpy as np
 from ..audio import SAMPLE_RATE, Samples
 from ..runtime import wording
 from ..runtime.classifier import Classifier
-from ..runtime.episodes import Change, Episode, EpisodeRules, Stream
+from ..runtime.episodes import Change, Episode, Stream
+from ..runtime.rules import EpisodeRules
 from .clips import ClipRecorder
 from .events import Event, Kind, timestamp
+from .settings import WatchSettings
 
 DEAF_AFTER_S, STILL_CRYING_S = 6.0, 1.5
 FLAT = 1e-7  # below one step of 24-bit audio: a live microphone always has more noise than this
 NO_SOUND, ONLY_ZEROS = "no sound is arriving", "the source gives only digital silence"
-
-
-@dataclass(frozen=True)
-class WatchSettings:
-    name: str = "bbcry"
-    reminder_s: float = 60.0
-    heartbeat_s: float = 60.0
 
 
 class Watch:

@@ -29,7 +29,7 @@ from ..training.recipe import Recipe
 from ..training.run import Run
 from ..training.store import fingerprint
 from .export import MAX_CLIPS, DisagreementError, Export, export_checkpoint
-from .folds import fold_figures
+from .folds import fold_figures, train_folds
 
 logger = logging.getLogger(__name__)
 
@@ -42,18 +42,19 @@ def train(corpus: Corpus, recipe: Recipe, folder: Path, name: str = "model") -> 
     run = Run(corpus, audit.without_copies(split), recipe, folder)
     require_all_parts(run.split)
     run.save_settings()
-    run.student()
-    folds = fold_figures(run) if recipe.reason_folds else None
-    finished = folder / name
-    if PartialState().is_main_process:
-        key = fingerprint(run.student().name, run.split, recipe)
-        if not finished.exists() or Checkpoint.open(finished).evidence.get("run") != key:
-            staged = folder / f"{name}.unfinished"
-            shutil.rmtree(staged, ignore_errors=True)
-            write_json(staged / EVIDENCE_NAME, finish(run, staged, folds) | {"run": key})
-            retire(finished)
-            staged.rename(finished)
+    key, finished = fingerprint(run.student().name, run.split, recipe), folder / name
+    folds = train_folds(run) if recipe.reason_folds else []
+    if PartialState().is_main_process and not is_current(finished, key):
+        staged = folder / f"{name}.unfinished"
+        shutil.rmtree(staged, ignore_errors=True)
+        write_json(staged / EVIDENCE_NAME, finish(run, staged, folds) | {"run": key})
+        retire(finished)
+        staged.rename(finished)
     return finished
+
+
+def is_current(finished: Path, key: str) -> bool:
+    return finished.exists() and Checkpoint.open(finished).evidence.get("run") == key
 
 
 def require_all_parts(split: Split) -> None:
@@ -69,7 +70,7 @@ def retire(finished: Path) -> None:
         finished.rename(next(name for name in names if not name.exists()))
 
 
-def finish(run: Run, folder: Path, folds: dict[str, Any] | None) -> dict[str, Any]:
+def finish(run: Run, folder: Path, folds: list[Run]) -> dict[str, Any]:
     """Writes the weights and exports, and returns their evidence."""
     clips, recipe = run.corpus.clips, run.recipe
     validation, test = ([clips[index] for index in part] for part in (run.split.validation, run.split.test))
@@ -83,7 +84,7 @@ def finish(run: Run, folder: Path, folds: dict[str, Any] | None) -> dict[str, An
     logits = score_clips(classifier, test)
     results = measure(classifier, run.corpus, test, recipe.split == "random", logits)
     if folds:
-        results["folds"] = folds
+        results["folds"] = fold_figures(folds)
     exact = score_clips(torch_classifier(folder), test)
     limit = -logit(classifier.threshold)
     results["same_verdict_as_torch"] = float(np.mean((logits[:, 0] <= limit) == (exact[:, 0] <= limit)))

@@ -21,7 +21,8 @@ from ..runtime.backends import Backend, OnnxBackend, TorchBackend, load_torch_mo
 from ..runtime.checkpoint import FP32_NAME, INT8_NAME, POOLING_NAME, SHIPPED, WEIGHTS_NAME, Checkpoint
 from ..runtime.classifier import Classifier
 from . import graphs
-from .int8 import arranged_for_int8, quantise
+from .int8 import quantise
+from .rearranging import arranged_for_int8
 from .staging import copy_checkpoint
 
 TORCHSCRIPT_NAME = "model.torchscript"

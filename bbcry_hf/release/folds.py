@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from accelerate import PartialState
 
 from ..corpora import Clip, Split, fold_splits
 from ..evaluation.conditions import Conditions, under
@@ -35,18 +34,21 @@ def fold_runs(run: Run) -> list[Run]:
     return [Run(run.corpus, split, recipe, run.folder) for split in splits if split.test]
 
 
-def fold_figures(run: Run) -> dict[str, Any] | None:
+def train_folds(run: Run) -> list[Run]:
     runs = fold_runs(run)
     for number, fold in enumerate(runs, start=1):
         logger.info("Fold %d of %d", number, len(runs))
         fold.student()
-    if not runs or not PartialState().is_main_process:
-        return None
-    hard = Conditions(run.corpus, []).room_and_amr
+    return runs
+
+
+def fold_figures(runs: list[Run]) -> dict[str, Any]:
+    corpus = runs[0].corpus
+    hard = Conditions(corpus, []).room_and_amr
     tested: list[Clip] = []
     probabilities, clean_answers, hard_answers = [], [], []
     for fold in runs:
-        clips = [clip for index in fold.split.test if (clip := run.corpus.clips[index]).has_reason]
+        clips = [clip for index in fold.split.test if (clip := corpus.clips[index]).has_reason]
         with tempfile.TemporaryDirectory() as folder:
             calibrated_student(fold, Path(folder))
             classifier = torch_classifier(Path(folder))
@@ -57,7 +59,7 @@ def fold_figures(run: Run) -> dict[str, Any] | None:
         tested += clips
     return {
         "count": len(runs),
-        "reasons": reason_figures(run.corpus, tested, checkpoint.reasons, np.concatenate(probabilities)),
+        "reasons": reason_figures(corpus, tested, checkpoint.reasons, np.concatenate(probabilities)),
         "answers": answer_figures(tested, clean_answers, checkpoint.reasons),
         "answers_through_room_and_amr": answer_figures(tested, hard_answers, checkpoint.reasons),
     }

@@ -104,14 +104,20 @@ class TorchBackend:
             return function(torch.tensor(array, device=self._device)).cpu().numpy()
 
 
+def hide_weight_bars() -> None:
+    """transformers draws a bar each time it loads or saves weights. Downloads keep theirs."""
+    from transformers.utils import logging
+
+    logging.set_tqdm_hook(lambda bar, arguments, options: bar(*arguments, **options | {"disable": True}))
+
+
 def load_torch_model(folder: Path) -> Any:
     """The checkpoint's weights in this package's own class, in fp32, or an error if any are missing."""
     from safetensors import SafetensorError
-    from transformers.utils import logging
 
     from ..modeling import BbcryForAudioClassification
 
-    logging.disable_progress_bar()
+    hide_weight_bars()
     try:
         loaded: Any = BbcryForAudioClassification.from_pretrained(
             folder, dtype="float32", use_safetensors=True, output_loading_info=True

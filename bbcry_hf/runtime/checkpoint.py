@@ -3,13 +3,13 @@
 import hashlib
 import json
 import os
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from ..errors import CheckpointError
+from ..hub import download, is_hub_id
 from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS
 
 SHIPPED = Path(__file__).parent.parent / "checkpoints"
@@ -34,15 +34,9 @@ def checkpoint_path(name: str | os.PathLike[str] = DEFAULT_MODEL) -> str:
         return str(SHIPPED / name)
     if Path(name).is_dir():
         return os.fspath(name)
-    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) or Path(name).parent.is_dir():
+    if not (isinstance(name, str) and is_hub_id(name)):
         raise CheckpointError(f"there is no model {name}: give {' or '.join(SHIPPED_MODELS)}, a folder or a Hub id")
-    from huggingface_hub import snapshot_download
-
-    try:
-        return snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "*.onnx"])
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise CheckpointError(f"{name} is not a folder here, and can't be fetched from the Hub: {cause}") from error
+    return str(download(name, "model", CheckpointError, ["*.json", "*.safetensors", "*.onnx"]))
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

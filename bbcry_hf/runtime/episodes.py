@@ -8,28 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..audio import HOP_S, SAMPLE_RATE, WINDOW_S, Samples, Windower
-from ..errors import BbcryError
 from .classifier import Classifier
+from .rules import EpisodeRules
 
 RECENT_WINDOWS, STRONGEST_WINDOWS = 20, 6
 QUIET = -6.0  # log-odds: no window counts as less of a cry than this, so that silence can't outvote a cry beside it
 HYSTERESIS = 1.5  # log-odds below the threshold at which an episode still goes on
 EDGE_S = WINDOW_S / 2  # a window starts to score when about half of it is crying
-
-
-@dataclass(frozen=True)
-class EpisodeRules:
-    threshold: float | None = None
-    """The cry probability that starts an episode; by default the model's own."""
-    min_duration_s: float = 1.5
-    max_pause_s: float = 5.0
-    """Crying that resumes within this time is the same episode."""
-
-    def __post_init__(self) -> None:
-        if self.threshold is not None and not 0 < self.threshold < 1:
-            raise BbcryError(f"the threshold must lie between 0 and 1, not {self.threshold}")
-        if not (self.min_duration_s >= 0 and self.max_pause_s >= 0):
-            raise BbcryError("an episode's minimum length and longest pause can't be negative")
 
 
 @dataclass(frozen=True)

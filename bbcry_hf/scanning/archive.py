@@ -13,7 +13,7 @@ from ..files import write_json
 from ..names import SHIPPED_MODELS
 from ..runtime.batch import shared_classifier, usable_cores
 from ..runtime.checkpoint import Checkpoint
-from ..runtime.episodes import EpisodeRules
+from ..runtime.rules import EpisodeRules
 from .night import Night, scan
 
 

@@ -8,7 +8,8 @@ from typing import Any, Self
 from ..audio import Recording
 from ..audio.mono import MAX_DURATION_S
 from ..runtime.classifier import Classifier
-from ..runtime.episodes import Episode, EpisodeRules, Stream
+from ..runtime.episodes import Episode, Stream
+from ..runtime.rules import EpisodeRules
 from ..runtime.wording import clock
 
 HOUR_S = 3600

@@ -13,7 +13,8 @@ from ..errors import BbcryError
 from ..files import write_json
 from ..runtime.checkpoint import Checkpoint
 from ..runtime.classifier import Classifier, cry_probability
-from ..runtime.episodes import EpisodeRules, episodes_in
+from ..runtime.episodes import episodes_in
+from ..runtime.rules import EpisodeRules
 from ..runtime.wording import clock, span
 
 FORMAT_VERSION = 1
@@ -53,7 +54,7 @@ def read_threshold(path: Path, checkpoint: Checkpoint) -> float:
 
 
 def calibrate_room(
-    classifier: Classifier, path: str | os.PathLike[str], false_alarms: float = 1.0, max_missed: float = 0.25
+    classifier: Classifier, path: str | os.PathLike[str], false_alarms: float, max_missed: float
 ) -> RoomCalibration:
     """The most sensitive threshold that gives at most `false_alarms` in 8 hours of this room."""
     if not false_alarms > 0:

@@ -16,6 +16,7 @@ from ..evaluation.scoring import torch_classifier
 from ..evaluation.timing import WINDOW, median_seconds
 from ..files import replacing
 from ..runtime.backends import load_torch_model
+from ..runtime.checkpoint import WEIGHTS_NAME
 from ..training.fitting import LOG_NAME
 from ..training.run import Run
 from ..training.store import fingerprint
@@ -54,16 +55,23 @@ def train_models(run: Run, uncached: bool) -> dict[str, Path]:
     return folders
 
 
+def describe_models(folders: dict[str, Path]) -> dict[str, dict[str, Any]]:
+    """Each model's size, speed and training curves."""
+    calls: dict[str, Callable[[], object]] = {
+        name: partial(torch_classifier(folder).score_windows, WINDOW[None]) for name, folder in folders.items()
+    }
+    seconds = median_seconds(calls, rounds=3)
+    return {name: describe(folder) | {"window_ms": 1000 * seconds[name]} for name, folder in folders.items()}
+
+
 def describe(folder: Path) -> dict[str, Any]:
-    """A model's size, speed and training curves."""
     log = json.loads((folder / LOG_NAME).read_text())
     epochs = [entry for entry in log["history"] if "eval_accuracy" in entry]
-    model, score = load_torch_model(folder), torch_classifier(folder).score_windows
+    model = load_torch_model(folder)
     return {
         "layers": model.config.num_hidden_layers,
         "parameters": model.num_parameters(),
-        "megabytes": (folder / "model.safetensors").stat().st_size / 1e6,
-        "window_ms": 1000 * median_seconds({"window": partial(score, WINDOW[None])}, rounds=2)["window"],
+        "megabytes": (folder / WEIGHTS_NAME).stat().st_size / 1e6,
         "epoch_s": log["epoch_s"],
         "validation_accuracy": [entry["eval_accuracy"] for entry in epochs],
         "validation_macro_f1": [entry["eval_macro_f1"] for entry in epochs],

@@ -61,7 +61,11 @@ def study_tables(results: dict[str, Any]) -> list[Table]:
     if UNCACHED in models:
         rows = [[name, f"{models[name]['epoch_s']:.1f} s", *scores(name)] for name in (SMALLEST, UNCACHED)]
         speedup = models[UNCACHED]["epoch_s"] / max(models[SMALLEST]["epoch_s"], 1e-9)
-        note = f"Once they are filled, the caches make an epoch {speedup:.1f}x faster."
+        gap = results["caching"]
+        note = (
+            f"Once they are filled, the caches make an epoch {speedup:.1f}x faster. "
+            f"They change macro-F1 by {decimal(gap['macro_f1_difference'])}: {gap['outcome']}."
+        )
         tables.append(Table("What caching buys and costs", ["", "one epoch", *SCORES], rows, note))
     if results["leaky"]:
         tables = [replace(table, title=f"{table.title} (LEAKY)") for table in tables]

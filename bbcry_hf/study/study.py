@@ -17,7 +17,7 @@ from ..evaluation.reasons import classification_figures, control_figures
 from ..files import write_json, write_text
 from ..training.recipe import Recipe
 from ..training.run import Run
-from .experiments import Scorer, describe, train_models
+from .experiments import SMALLEST, UNCACHED, Scorer, describe_models, train_models
 from .report import report_page
 
 FORMAT_VERSION = 1
@@ -62,13 +62,15 @@ def run_study(
         "leaky": not by_group,
         "cautions": cautions(corpus, leaky=not by_group),
         "departures": departures(recipe.model_dump(mode="json"), Recipe().model_dump(mode="json")),
-        "models": {name: describe(path) for name, path in folders.items()},
+        "models": describe_models(folders),
         "figures": {name: classification_figures(tested, labels, values) for name, values in probabilities.items()},
         "controls": control_figures(corpus, tested, labels),
         "comparisons": {
             rival: compare(tested, labels, probabilities[PROPOSED], probabilities[rival]) for rival in RIVALS
         },
     }
+    if uncached:
+        results["caching"] = compare(tested, labels, probabilities[SMALLEST], probabilities[UNCACHED])
     write_json(folder / "results.json", results)
     write_text(folder / "report.html", report_page(results))
     return results

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from .trainer import run_layers
 from .windows import Windows
 
 Batch = dict[str, Tensor]
+Loader = Callable[[], BbcryForAudioClassification]
 
 
 def half_precision(wanted: bool) -> torch.dtype | None:
@@ -47,38 +49,39 @@ class Examples:
         rows = Dataset.from_dict({"row": np.arange(len(self.windows))})
         return rows.with_transform(lambda batch: self.batch(batch["row"], columns))
 
-    def with_features(self, model: BbcryForAudioClassification, model_key: str) -> Self:
+    def with_features(self, load: Loader, model_key: str) -> Self:
         """Adds `features`, the output of the model's frozen convolutions."""
 
-        def compute(batch: Batch) -> Batch:
+        def compute(model: BbcryForAudioClassification, batch: Batch) -> Batch:
             return {"features": model.network.front_end(batch["input_values"]), "labels": batch["labels"]}
 
-        return self._with("convolutions", model, model_key, ["input_values", "labels"], compute, batch_size=4)
+        return self._with("convolutions", load, model_key, ["input_values", "labels"], compute, batch_size=4)
 
     def with_teacher(self, teacher: BbcryForAudioClassification, teacher_key: str) -> Self:
         """Adds `teacher_logits` and `teacher_states`. The features must be the teacher's."""
 
-        def compute(batch: Batch) -> Batch:
-            _, states, logits = run_layers(teacher, None, batch["features"])
+        def compute(model: BbcryForAudioClassification, batch: Batch) -> Batch:
+            _, states, logits = run_layers(model, None, batch["features"])
             return {"teacher_logits": logits, "teacher_states": torch.stack(states, dim=1)}
 
-        return self._with("teacher-outputs", teacher, teacher_key, ["features"], compute, batch_size=16)
+        return self._with("teacher-outputs", lambda: teacher, teacher_key, ["features"], compute, batch_size=16)
 
     def _with(
         self,
         name: str,
-        model: torch.nn.Module,
+        load: Loader,
         key: str,
         inputs: list[str],
-        compute: Callable[[Batch], Batch],
+        compute: Callable[[BbcryForAudioClassification, Batch], Batch],
         batch_size: int,
     ) -> Self:
         device = PartialState().device
-        model.to(device).eval()
+        model = cache(lambda: load().to(device).eval())  # only loaded if the table is not on disk yet
 
         def serialised(rows: list[int]) -> dict[str, list[Any]]:
+            batch = {column: value.to(device) for column, value in self.batch(rows, inputs).items()}
             with torch.no_grad(), torch.autocast(device.type, self.precision, enabled=self.precision is not None):
-                outputs = compute({column: value.to(device) for column, value in self.batch(rows, inputs).items()})
+                outputs = compute(model(), batch)
             data = {column: [row.tobytes() for row in value.half().cpu().numpy()] for column, value in outputs.items()}
             return data | {f"{column} shape": [value.shape[1:]] * len(rows) for column, value in outputs.items()}
 

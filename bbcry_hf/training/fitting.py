@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from accelerate import PartialState
 from datasets import Dataset
-from transformers import TrainerCallback
+from transformers import ProgressCallback, TrainerCallback
 from transformers.trainer import TRAINER_STATE_NAME
 
 from ..errors import BbcryError
@@ -24,6 +24,7 @@ from .trainer import DistillationArguments, DistillationTrainer
 SAVES_PER_RUN, MIN_STEPS_BETWEEN_SAVES = 20, 25
 WARMUP = 0.04
 LOG_NAME = "log.json"
+SHOWN_FIGURES = {"loss": "loss", "eval_macro_f1": "validation macro-F1"}
 DISTILLATION_SETTINGS = {"method", "temperature", "hidden_weight", "hard_label_weight"}
 
 
@@ -38,6 +39,22 @@ class StepTimer(TrainerCallback):
 
     def median_s(self) -> float:
         return float(np.median(np.diff(self.ends))) if len(self.ends) > 1 else 0.0
+
+
+class OneBar(ProgressCallback):
+    """Shows the latest figures beside the bar, where the stock one prints every log entry. `log.json` has them all."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.latest: dict[str, float] = {}
+
+    def on_prediction_step(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
+        self.latest |= {shown: logs[name] for name, shown in SHOWN_FIGURES.items() if name in logs}
+        if self.training_bar is not None:
+            self.training_bar.set_postfix(self.latest, refresh=False)
 
 
 class SaveBetweenEpochs(TrainerCallback):
@@ -103,6 +120,8 @@ def fit(
         compute_metrics=window_metrics,
         callbacks=[SaveBetweenEpochs(), timer],
     )
+    trainer.remove_callback(ProgressCallback)
+    trainer.add_callback(OneBar())
     if isinstance(schedule, Stage) and schedule.optimizer == "muon":
         dtype = torch.bfloat16 if precision == torch.bfloat16 else torch.float32
         trainer.optimizer = Muon(trainer.distiller, schedule.learning_rate, schedule.weight_decay, dtype)

@@ -19,6 +19,7 @@ from ..errors import CorpusError
 from ..files import write_json
 from ..modeling import BbcryConfig, BbcryForAudioClassification
 from ..names import UNSURE
+from ..runtime.backends import hide_weight_bars
 from .examples import Examples, half_precision
 from .fitting import fit
 from .recipe import Recipe, Schedule, Stage
@@ -37,6 +38,7 @@ class Run:
         self.corpus, self.split, self.recipe, self.folder = corpus, split, recipe, folder
         self.config = BbcryConfig.from_preset(recipe.preset, corpus.labels, **recipe.model)
         self.precision = half_precision(recipe.mixed_precision)
+        hide_weight_bars()
         if len(corpus.labels) < 2:
             raise CorpusError(f"training needs at least two labels, and the corpus has only {corpus.labels}")
 
@@ -103,7 +105,7 @@ class Run:
     def examples(self, windows: Windows, features: bool) -> Examples:
         """`features` adds the output of the pretrained convolutions."""
         examples = Examples(windows, self.folder / "cache", self.precision)
-        return examples.with_features(self._pretrained(), self._convolutions_key) if features else examples
+        return examples.with_features(self._pretrained, self._convolutions_key) if features else examples
 
     def save_settings(self, splits_name: str = "splits.json") -> None:
         """Records the recipe and which clips went where."""

@@ -1,0 +1,10 @@
+"""A monitor's name and rhythm. Light to import, so that the command line shows these very defaults."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class WatchSettings:
+    name: str = "bbcry"
+    reminder_s: float = 60.0
+    heartbeat_s: float = 60.0
