@@ -58,6 +58,17 @@ def test_amr_is_read(edge, cry_file, tmp_path):
     assert edge.classify(tmp_path / "a.amr").crying
 
 
+@pytest.mark.parametrize("name", ["a.amr", "a.3gp"])
+def test_amrs_pauses_are_no_damage(name, tmp_path):
+    source = write_audio(tmp_path / "a.wav", room_with_cries(12, (4, 3)))
+    subprocess.run(["sox", source, "-r", "8000", "-t", "amr-nb", tmp_path / "sox.amr"], check=True)
+    ffmpeg("-i", tmp_path / "sox.amr", "-c", "copy", tmp_path / name)
+    recording = Recording(tmp_path / name)
+    audio = np.concatenate(list(recording.blocks()))
+    assert (len(audio) / RATE, recording.warnings) == (12, [])
+    assert np.argmax(np.abs(audio) > 0.1) / RATE == pytest.approx(4, abs=0.2)
+
+
 @pytest.mark.parametrize("size", [0, 0xFFFFFFFF, 0x7FFFFFFF, 0x7FFFF000])
 def test_a_wav_with_no_length_is_read_whole(size, cry_file, tmp_path):
     content = bytearray(cry_file.read_bytes())

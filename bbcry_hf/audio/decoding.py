@@ -12,6 +12,7 @@ from av.audio.frame import AudioFrame
 from av.container import InputContainer
 
 from ..errors import AudioError
+from .amr import amr_pause
 from .arrays import BLOCK_SAMPLES
 from .lengths import declared_seconds, lacks_its_end
 from .mono import MAX_DURATION_S, SAMPLE_RATE, MonoResampler, Samples, check_duration
@@ -62,8 +63,9 @@ class Decoder:
                 junk = self._untimed and packet.size > MAX_UNTIMED_PACKET
                 try:
                     frames = packet.decode()
-                except av.FFmpegError:
-                    frames, junk = [], True
+                except av.FFmpegError as error:
+                    frames = amr_pause(packet, error)
+                    junk = not frames
                 if not junk:
                     self._good_bytes += packet.size
                 elif not (self._untimed and bytes(packet).startswith((b"ID3", b"TAG", b"APETAG"))):  # tags are no loss
