@@ -9,6 +9,7 @@ from helpers import BBCRY, RATE, bbcry, hiss, json_lines, python, room_with_crie
 
 import bbcry_hf
 from bbcry_hf import CheckpointError, Verdict
+from bbcry_hf.audio.encoding import encode
 from bbcry_hf.names import SHIPPED_MODELS
 from bbcry_hf.runtime import wording
 from bbcry_hf.runtime.classifier import pick_reason
@@ -48,6 +49,15 @@ def test_a_large_folder_keeps_its_order_on_two_cores(tmp_path):
         bbcry("classify", tmp_path, "--json", "--threads", 2).stdout
         == bbcry("classify", tmp_path, "--json", "--threads", 1).stdout
     )
+
+
+def test_decoding_ahead_changes_no_verdict_and_hides_no_error(tmp_path):
+    path = write_audio(tmp_path / "long.flac", room_with_cries(200, (170, 5)))
+    one, two = (bbcry_hf.load(threads=threads) for threads in (1, 2))
+    assert one.classify(path) == two.classify(path)
+    (tmp_path / "nan.wav").write_bytes(encode(np.append(hiss(200), np.float32("nan")), "wav", "pcm_f32le"))
+    with pytest.raises(bbcry_hf.AudioError, match="NaN"):
+        two.classify(tmp_path / "nan.wav")
 
 
 def test_people_get_a_calm_answer_and_names_stay_text(cry_file, tmp_path):

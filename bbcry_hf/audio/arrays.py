@@ -48,4 +48,5 @@ def as_float(samples: np.ndarray) -> Samples:
         return samples.astype(np.float32, copy=False)
     # Python's own ints arrive as int64; no recorder writes them, so they are taken as 32-bit samples.
     full_scale = 2.0 ** (min(8 * samples.itemsize, 32) - 1)
-    return samples.astype(np.float32) / np.float32(full_scale) - np.float32(samples.dtype.kind == "u")
+    scaled = np.multiply(samples, 1 / full_scale, dtype=np.float32)
+    return scaled - 1 if samples.dtype.kind == "u" else scaled

@@ -14,8 +14,9 @@ from av.container import InputContainer
 from ..errors import AudioError
 from .amr import amr_pause
 from .arrays import BLOCK_SAMPLES
-from .lengths import declared_seconds, lacks_its_end
-from .mono import MAX_DURATION_S, SAMPLE_RATE, MonoResampler, Samples, check_duration
+from .frames import FrameConverter
+from .headers import declared_seconds, is_wav, lacks_its_end
+from .mono import MAX_DURATION_S, SAMPLE_RATE, Samples, check_duration
 
 # Containers that hold their own audio. Playlists and the like, which name other files and URLs, are left out.
 FORMATS = "aac,ac3,aiff,amr,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,wav,wv"
@@ -108,31 +109,7 @@ class Decoder:
     def _flush(self) -> Iterator[Samples]:
         converter, self._converter = self._converter, None
         if converter is not None:
-            yield from converter.push(None)
-
-
-class FrameConverter:
-    """Converts frames while their rate, layout and sample format stay the same."""
-
-    def __init__(self, frame: AudioFrame, block_samples: int) -> None:
-        self._shape = self._shape_of(frame)
-        self._mono = MonoResampler(frame.sample_rate, frame.layout.nb_channels)
-        # Interleaved, because PyAV can't expose more than 8 planes.
-        self._to_float = av.AudioResampler(format="flt", frame_size=block_samples)
-
-    @staticmethod
-    def _shape_of(frame: AudioFrame) -> tuple[int, str, str]:
-        return frame.sample_rate, frame.layout.name, frame.format.name
-
-    def accepts(self, frame: AudioFrame) -> bool:
-        return self._shape_of(frame) == self._shape
-
-    def push(self, frame: AudioFrame | None) -> Iterator[Samples]:
-        """Converts a frame; None ends the stream."""
-        for block in self._to_float.resample(frame):
-            yield self._mono.push(np.asarray(block.to_ndarray(), np.float32).reshape(block.samples, -1).T)
-        if frame is None:
-            yield self._mono.finish()
+            yield from converter.finish()
 
 
 class Recording:
@@ -159,7 +136,7 @@ class Recording:
         except av.FFmpegError as error:
             raise AudioError("it is not audio, or is damaged beyond reading") from error
         if not decoder.position_s:
-            raise AudioError("it holds no audio samples")
+            raise AudioError("it is damaged beyond reading" if decoder.damage else "it holds no audio samples")
         self._report(decoder, declared_s)
 
     def _open(self) -> InputContainer:
@@ -170,6 +147,8 @@ class Recording:
         if stat.S_ISREG(status.st_mode) and not status.st_size:
             raise AudioError("the file is empty")
         options = {"protocol_whitelist": "file", "format_whitelist": FORMATS}
+        if is_wav(self.path):  # its header says all, and FFmpeg's search of the samples takes as long as scoring 7 s
+            options["probesize"] = "4096"
         return av.open(f"file:{self.path}", container_options=options, metadata_errors="replace")
 
     def _report(self, decoder: Decoder, declared_s: float) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..audio import SAMPLE_RATE, Recording, Samples, Windower, array_blocks
+from ..audio.ahead import read_ahead
 from ..errors import BbcryError, CheckpointError
 from ..names import DEFAULT_MODEL, NO_CRY
 from .backends import Backend, open_backend
@@ -24,16 +25,16 @@ def load(name: str | os.PathLike[str] = DEFAULT_MODEL, threads: int | None = Non
         raise CheckpointError(
             f"{name} has no '{NO_CRY}' label, so it would name a reason for any sound; `bbcry export` adds a detector"
         )
-    if checkpoint.config.get("front_end") == "log_mel":
-        threads = threads or 1  # too small a model to share out
+    if checkpoint.config.get("front_end") == "log_mel":  # too small a model to share out, so a second core decodes
+        return Classifier(checkpoint, open_backend(checkpoint, 1), reads_ahead=threads != 1)
     return Classifier(checkpoint, open_backend(checkpoint, threads))
 
 
 class Classifier:
     """Holds no state between calls, so threads may share one."""
 
-    def __init__(self, checkpoint: Checkpoint, backend: Backend) -> None:
-        self.checkpoint, self.backend = checkpoint, backend
+    def __init__(self, checkpoint: Checkpoint, backend: Backend, reads_ahead: bool = False) -> None:
+        self.checkpoint, self.backend, self._reads_ahead = checkpoint, backend, reads_ahead
         self.threshold: float = checkpoint.config["cry_threshold"]
         self._reasons = checkpoint.reasons
         self._reasons_proven = checkpoint.reasons_proven
@@ -44,9 +45,13 @@ class Classifier:
         if not isinstance(audio, str | os.PathLike):
             return self.judge(*self.score_blocks(array_blocks(audio, sample_rate)))
         recording = Recording(audio)
-        verdict = self.judge(*self.score_blocks(recording.blocks()))
+        verdict = self.judge(*self.score_blocks(self.read(recording)))
         verdict.path, verdict.warnings = os.fspath(audio), recording.warnings
         return verdict
+
+    def read(self, recording: Recording) -> Iterable[Samples]:
+        """The recording's blocks, decoded on another core if this classifier has one to spare."""
+        return read_ahead(recording.blocks()) if self._reads_ahead else recording.blocks()
 
     def score_blocks(self, blocks: Iterable[Samples]) -> tuple[Samples, float]:
         """The logits of every window of a mono 16 kHz stream, and its length in seconds."""

@@ -88,6 +88,6 @@ def scan(
 ) -> Night:
     """The episodes of crying in a recording of any length, in constant memory."""
     recording, stream = Recording(path, max_duration_s), Stream(classifier, rules)
-    changes = [change for block in recording.blocks() for change in stream.push(block)] + stream.finish()
+    changes = [change for block in classifier.read(recording) for change in stream.push(block)] + stream.finish()
     episodes = [change.episode for change in changes if not change.began]
     return Night(os.fspath(path), stream.position_s, episodes, recording.damage, recording.warnings)

@@ -63,7 +63,7 @@ def calibrate_room(
     if not len(cries):
         raise BbcryError("this model carries no test cries' scores, so a threshold's cost in missed cries is unknown")
     recording = Recording(path)
-    logits, duration_s = classifier.score_blocks(recording.blocks())
+    logits, duration_s = classifier.score_blocks(classifier.read(recording))
     duration_s -= sum(end - start for start, end in recording.damage)
 
     episodes = episodes_in(classifier, logits, EpisodeRules())

@@ -1,4 +1,4 @@
-"""What a file says about its own length, for telling a recording that was cut short."""
+"""What a file says about itself: chiefly its length, for telling a recording that was cut short."""
 
 import os
 from pathlib import Path
@@ -20,6 +20,13 @@ def declared_seconds(container: InputContainer) -> float:
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
     return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0.0
+
+
+def is_wav(path: Path) -> bool:
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    with path.open("rb") as file:
+        return file.read(12)[8:] == b"WAVE"
 
 
 def lacks_its_end(path: Path) -> bool:
