@@ -19,7 +19,7 @@ EXTRA_MODULES = {
         "matplotlib",
     ),
     "monitor": ("paho", "sounddevice", "httpx"),
-    "cluster": ("distributed",),
+    "cluster": ("distributed", "joblib"),
     "demo": ("gradio", "websockets", "wheel"),
 }
 

@@ -4,7 +4,8 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import bbcry, free_port, serving, tone, write_audio
+from formats import ORDINARY
+from helpers import bbcry, ffmpeg, free_port, serving, tone, write_audio
 from hub_stand_in import TOKEN, hub_handler
 from hypothesis import settings
 
@@ -115,3 +116,15 @@ def hub(tmp_path):
             "HF_HUB_DISABLE_XET": "1",
         }
         yield handler
+
+
+@pytest.fixture(scope="session")
+def ordinary_files(cry_file, tmp_path_factory):
+    """One synthetic cry in every ordinary form, among the strays that real folders hold."""
+    folder = tmp_path_factory.mktemp("ordinary") / "cry"
+    folder.mkdir()
+    for name, options in ORDINARY.items():
+        ffmpeg("-i", cry_file, *options.split(), f"file:{folder / name}")
+    for stray in (".DS_Store", "._a.flac", "notes.doc"):
+        (folder / stray).write_text("not audio")
+    return folder

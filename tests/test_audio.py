@@ -1,59 +1,40 @@
+import resource
 import struct
 import subprocess
+from functools import partial
 from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 import pytest
 import soxr
 import torch
-from helpers import RATE, ffmpeg, hiss, needs_program, room_with_cries, serving, write_audio
+from formats import ORDINARY, VIDEO
+from helpers import RATE, bbcry, ffmpeg, hiss, json_lines, needs_program, room_with_cries, serving, write_audio
 
 from bbcry_hf import AudioError, load_audio
 from bbcry_hf.audio import Recording, find_audio
 from bbcry_hf.audio.example import synthetic_cry
+from bbcry_hf.corpora import read_corpus
+from bbcry_hf.training.store import AudioStore
 
 pytestmark = needs_program("ffmpeg", "sox")
 
-VIDEO = "-f lavfi -i color=size=64x64:duration=6"
-ORDINARY = {
-    "u8.wav": "-c:a pcm_u8",
-    "24.wav": "-c:a pcm_s24le -ar 192000",
-    "32.wav": "-c:a pcm_s32le -ar 44100",
-    "float.wav": "-c:a pcm_f32le",
-    "mu.wav": "-c:a pcm_mulaw -ar 8000",
-    "a.flac": "",
-    "cover.mp3": "-f lavfi -i color=size=64x64:duration=0.04 -map 0 -map 1 -c:v mjpeg -ar 44100",
-    "a.ogg": "",
-    "a.opus": "",
-    "live.webm": "-live 1",
-    "a.m4a": "-ar 44100",
-    "a.3gp": "-c:a aac",
-    "a.caf": "",
-    "a.aiff": "",
-    "video.mp4": VIDEO,
-    "one silent channel.wav": "-af pan=stereo|c1=c0",
-    "opposite phase.wav": "-af pan=stereo|c0=c0|c1=-1*c0",
-    "six.wav": "-af pan=5.1|c2=c0",
-    "sixteen.wav": "-af pan=hexadecagonal|c9=c0",
-    "eight planes.ogg": "-af pan=7.1|c2=c0 -q:a 6",
-    "sixteen planes.opus": "-af pan=hexadecagonal|c9=c0 -mapping_family 255",
-    "double.wav": "-c:a pcm_f64le",
-    "quiet.wav": "-af volume=-45dB",
-    "very quiet.wav": "-af volume=-90dB:precision=float -c:a pcm_f32le",
-    "offset.wav": "-af dcshift=0.3",
-    "really-flac.WAV": "-f flac",
-    "http: é [1].wav": "",
-    "tags.mp3": "-metadata title=caf\udce9",
-}
-
 
 @pytest.mark.parametrize("name", ORDINARY)
-def test_ordinary_files_give_the_clean_answer(name, edge, cry_file, tmp_path):
-    ffmpeg("-i", cry_file, *ORDINARY[name].split(), f"file:{tmp_path / name}")
-    verdict = edge.classify(tmp_path / name)
+def test_ordinary_files_give_the_clean_answer(name, edge, cry_file, ordinary_files):
+    verdict = edge.classify(ordinary_files / name)
     assert (verdict.crying, verdict.warnings) == (True, [])
     assert verdict.cry_probability == pytest.approx(edge.classify(cry_file).cry_probability, abs=0.1)
     assert verdict.duration_s == pytest.approx(6, abs=0.1)
+
+
+def test_scan_and_training_hear_ordinary_files_as_classify_does(edge, cry_file, ordinary_files, tmp_path):
+    clean = pytest.approx(edge.classify(cry_file).cry_probability, abs=0.1)
+    episodes = json_lines(bbcry("scan", ordinary_files, "--json").stdout)
+    assert [episode["cry_probability"] for episode in episodes] == [clean] * len(ORDINARY)
+    store = AudioStore(read_corpus(ordinary_files.parent).clips, tmp_path)
+    heard = [edge.classify(store.audio(index), RATE).cry_probability for index in range(len(store.clips))]
+    assert heard == [clean] * len(ORDINARY)
 
 
 def test_amr_is_read(edge, cry_file, tmp_path):
@@ -141,6 +122,19 @@ def test_bad_files_name_their_cause(edge, cry_file, tmp_path):
             edge.classify(tmp_path / name)
     with pytest.raises(AudioError, match="longer than the limit"):
         list(Recording(cry_file, max_duration_s=5).blocks())
+
+
+@pytest.mark.parametrize(
+    ("channels", "rate", "size", "cause"),
+    [(1, 4000, 3 * 10**9, "limit of 168 hours"), (1, 2 * 10**9, 10**5, "384000 Hz"), (500, RATE, 10**7, "1 to 32")],
+)
+def test_past_a_limit_a_file_is_refused_under_a_memory_cap(channels, rate, size, cause, tmp_path):
+    with (tmp_path / "a.wav").open("wb") as file:
+        layout = struct.pack("<IHHIIHH", 16, 1, channels, rate, rate * channels, channels, 8)
+        file.write(b"RIFF" + struct.pack("<I", size + 36) + b"WAVEfmt " + layout + b"data" + struct.pack("<I", size))
+        file.truncate(44 + size)  # sparse, so it takes no room
+    cap = partial(resource.setrlimit, resource.RLIMIT_DATA, (500 << 20, 500 << 20))
+    assert cause in bbcry("classify", tmp_path / "a.wav", status=1, preexec_fn=cap).stderr
 
 
 def test_a_playlist_opens_no_other_file_or_address(edge, cry_file, tmp_path):

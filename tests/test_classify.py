@@ -1,17 +1,23 @@
 import json
+import os
+import resource
 import shutil
+import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import BBCRY, RATE, bbcry, hiss, json_lines, python, room_with_cries, without_modules, write_audio
+from helpers import BBCRY, RATE, bbcry, hiss, json_lines, python, room_with_cries, running, without_modules, write_audio
 
 import bbcry_hf
 from bbcry_hf import CheckpointError, Verdict
+from bbcry_hf.audio import find_audio
 from bbcry_hf.audio.encoding import encode
 from bbcry_hf.names import SHIPPED_MODELS
 from bbcry_hf.runtime import wording
+from bbcry_hf.runtime.batch import for_each_file
 from bbcry_hf.runtime.classifier import pick_reason
 
 MAIN = "import sys\nfrom bbcry_hf.cli import main\ntry: main()\nexcept SystemExit as end: print('status', end.code)\n"
@@ -89,14 +95,44 @@ def test_help_imports_nothing_heavy_and_classify_needs_no_extra(cry_file):
     assert 'pip install ".[train]"' in python(extras + stderr_too + MAIN, "train", "corpus")
 
 
-def test_a_closed_pipe_and_a_full_disk_end_cleanly(cry_file):
-    command = [*BBCRY, "classify", "--threads", "1", *[cry_file] * 50]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdout.close()
-        assert process.stderr.read() == b""
+@pytest.fixture(scope="module")
+def many_files(cry_file, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("many")
+    for number in range(3000):
+        (folder / f"{number}.wav").hardlink_to(cry_file)
+    return folder
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+@pytest.mark.parametrize("command", ["classify", "scan"])
+def test_ctrl_c_a_closed_pipe_and_a_full_disk_end_cleanly(command, threads, many_files):
+    line = [*BBCRY, command, many_files, "--threads", threads]
+    for interrupt in (lambda process: process.stdout.close(), lambda process: os.killpg(process.pid, signal.SIGINT)):
+        with running(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as process:
+            process.stdout.readline()
+            interrupt(process)
+            assert (process.stderr.read(), process.wait() in (1, 130)) == (b"", True)
     with Path("/dev/full").open("w") as full:
-        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+        done = subprocess.run(line, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr) == (1, "bbcry: No space left on device\n")
+
+
+def end_worker(_classifier, _path):
+    os._exit(1)
+
+
+def test_a_killed_worker_is_an_error_and_no_hang(many_files):
+    with pytest.raises(bbcry_hf.BbcryError, match="worker process was killed"):
+        list(for_each_file(end_worker, list(find_audio([many_files])), "bbcry-edge", threads=2))
+
+
+def test_a_failed_write_leaves_the_old_output_whole(cry_file, tmp_path):
+    bbcry("scan", cry_file, "--out", tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    small_disk = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1000, 1000))
+    done = bbcry("scan", cry_file, "--out", tmp_path, status=1, preexec_fn=small_disk)
+    assert done.stderr == f"bbcry: {tmp_path}/diary.html can't be written: File too large\n"
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,15 @@ def test_inspect_finds_copies_and_says_what_ungrouped_files_cannot_rule_out(tmp_
     assert audit_corpus(read_corpus(tmp_path)).without_copies(Split([0], [], [1, 2])).test == [2]
 
 
+def test_a_truncated_recording_is_used_and_named(tmp_path, caplog):
+    path = write_audio(tmp_path / "pain" / "cut.wav", hiss(4))
+    path.write_bytes(path.read_bytes()[: 2 * 3 * RATE])
+    assert "cut.wav: the recording is cut short" in bbcry("inspect", tmp_path).stderr
+    audit = audit_corpus(read_corpus(tmp_path))
+    audit.require_readable()
+    assert (audit.durations_s, "cut short" in caplog.text) == ({0: pytest.approx(3, abs=0.01)}, True)
+
+
 def test_an_upload_and_its_copy_count_once(tmp_path):
     app = "0d1ad73e-4c5e-45f3-85c4-9a3cb71e8856"
     for name in (

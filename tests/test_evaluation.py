@@ -9,8 +9,8 @@ from bbcry_hf.corpora import Clip, Corpus
 from bbcry_hf.evaluation.conditions import Conditions
 from bbcry_hf.evaluation.detection import calibration_error, found_at_fixed_false_positives
 from bbcry_hf.evaluation.intervals import auc, share
-from bbcry_hf.evaluation.metrics import Classification
 from bbcry_hf.evaluation.reasons import reason_figures
+from bbcry_hf.training.metrics import Classification
 
 NOTHING = dict.fromkeys(
     ("room", "noise", "talk", "noise_machine", "hum", "cheap_microphone", "gain", "onset", "eq_db"), 0.0

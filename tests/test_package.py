@@ -1,3 +1,4 @@
+import os
 import re
 import runpy
 import shlex
@@ -32,6 +33,12 @@ def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, cry_file, t
 def test_the_docs_quote_the_shipped_evidence():
     for path, text in runpy.run_path(ROOT / "scripts/ship.py")["generated_docs"]().items():
         assert path.read_text() == text, "run scripts/ship.py"
+
+
+def test_the_version_and_shell_completion():
+    assert bbcry("--version").stdout == f"bbcry {bbcry_hf.__version__}\n"
+    typed = {"_BBCRY_COMPLETE": "complete_bash", "COMP_WORDS": "bbcry scan --cal", "COMP_CWORD": "2"}
+    assert bbcry(env=os.environ | typed).stdout.split() == ["--calibration"]
 
 
 def test_the_benchmark_reports_ratios_from_one_run():

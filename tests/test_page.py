@@ -7,9 +7,12 @@ import time
 from contextlib import ExitStack
 
 import pytest
+from gradio_client import Client, handle_file
 from helpers import BBCRY, RATE, bbcry, ffmpeg, free_port, hiss, needs_program, room_with_cries, running, write_audio
 from playwright.sync_api import expect, sync_playwright
 from websockets.sync.client import connect
+
+from bbcry_hf.audio import find_audio
 
 pytestmark = needs_program("chromium", "ffmpeg")
 expect.set_options(timeout=40_000)
@@ -70,6 +73,13 @@ def test_uploads_get_the_clis_scores_at_every_depth(page, edge, cry_file, tmp_pa
     expect(page.locator("#answer h2")).to_have_text("A baby is crying.")
     expect(page.locator("#answer")).to_contain_text("not a medical device")
     assert page.locator("#answer .plot i").count()
+
+
+def test_the_page_hears_every_ordinary_file_as_the_cli_does(address, edge, ordinary_files):
+    client = Client(address, verbose=False, analytics_enabled=False, download_files=False)
+    for path in find_audio([ordinary_files]):
+        _, fields = client.predict(handle_file(path), api_name="/classify")
+        assert fields["cry_probability"] == edge.classify(path).cry_probability
 
 
 def test_quiet_and_bad_files_get_proper_answers(page, tmp_path):

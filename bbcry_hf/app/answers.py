@@ -16,6 +16,7 @@ from ..runtime import wording
 from ..runtime.classifier import Classifier, cry_probability
 from ..scanning.formats import as_diary
 from ..scanning.night import Night
+from ..text import span
 
 MAX_CLIP_S = 600
 FRAME_SAMPLES, TOP_HZ, MAX_COLUMNS, RANGE_DB = 512, 4000, 700, 60
@@ -37,6 +38,7 @@ def answer_clip(classifier: Classifier, path: str) -> tuple[str, dict[str, Any]]
         "answer.html",
         verdict=verdict,
         wording=wording,
+        span=span,
         spectrogram=spectrogram(waveform),
         marks=marks(np.array(crying), duration_s),
     )

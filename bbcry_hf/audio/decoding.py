@@ -167,7 +167,9 @@ class Recording:
 def load_audio(path: str | os.PathLike[str]) -> Samples:
     """A whole recording as mono float32 at 16 kHz. Warns if part of it was lost."""
     recording = Recording(path)
-    waveform = np.concatenate(list(recording.blocks()))
+    samples = bytearray()  # grows in place, where joining the blocks would need room for two copies
+    for block in recording.blocks():
+        samples += block.tobytes()
     for warning in recording.warnings:
         warnings.warn(f"{path}: {warning}", stacklevel=2)
-    return waveform
+    return np.frombuffer(samples, np.float32)

@@ -28,8 +28,8 @@ def classify(
     """Say whether a baby is crying in each recording, and what the cry sounds like."""
     from ..audio import SAMPLE_RATE, find_audio
     from ..audio.example import synthetic_cry
-    from ..runtime.batch import classify_files
-    from ..runtime.classifier import load
+    from ..runtime.batch import for_each_file
+    from ..runtime.classifier import Classifier, load
 
     if not paths and not example:
         raise BbcryError("give a recording or a folder, or try --example")
@@ -38,7 +38,8 @@ def classify(
         verdict = load(model, threads).classify(synthetic_cry(), SAMPLE_RATE)
         verdict.path = EXAMPLE_NAME
         spoke_of_reasons |= report(verdict, json)
-    for path, outcome in classify_files(list(find_audio(paths)), model, threads) if paths else ():
+    files = list(find_audio(paths or []))
+    for path, outcome in zip(files, for_each_file(Classifier.classify, files, model, threads), strict=True):
         if isinstance(outcome, AudioError):
             failed = True
             report_failure(path, outcome, json)

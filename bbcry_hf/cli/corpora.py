@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..errors import require_extra
-from ..runtime.wording import span
+from ..text import span
 from .output import CorpusArgument, Json, complain, say, say_json, say_table
 
 app = typer.Typer()
@@ -42,6 +42,8 @@ def inspect(corpus: CorpusArgument, json: Json = False) -> None:
             say(f"The same audio in different groups: {', '.join(paths)}")
         if summary["caution"]:
             say(summary["caution"])
+    for path, warnings in summary["damaged"].items():
+        complain(f"{path}: {'; '.join(warnings)}")
     for path, cause in summary["unreadable"].items():
         complain(f"{path}: {cause}")
     raise typer.Exit(int(bool(summary["unreadable"])))

@@ -13,7 +13,7 @@ from ..monitor.events import Event, Kind
 from ..monitor.settings import WatchSettings
 from ..names import DEFAULT_MODEL
 from ..runtime.rules import EpisodeRules
-from ..runtime.wording import printable
+from ..text import printable
 from .output import Json, Model, say_table, show_progress_messages
 from .scanning import Calibration, MinDuration, Threshold, chosen_threshold
 

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -65,18 +65,18 @@ def benchmark(
     json: Json = False,
 ) -> None:
     """Time one window a call on one thread, beside the paper's TorchScript deployment."""
-    require_extra("torch")
+    for extra in ("train", "demo") if everything else ("torch",):
+        require_extra(extra)
     from ..benchmark.window import time_windows, window_table
 
     timings = time_windows(model or SHIPPED_MODELS)
-    results, tables = {"window": [asdict(timing) for timing in timings]}, [window_table(timings)]
+    results: dict[str, Any] = {"window": [asdict(timing) for timing in timings]}
+    tables = [window_table(timings)]
     if everything:
-        require_extra("train")
-        require_extra("demo")
-        from ..benchmark.interfaces import interface_table, time_interfaces
+        from ..benchmark.interfaces import headline_ratios, interface_table, time_interfaces
 
         jobs = time_interfaces((model or SHIPPED_MODELS)[0])
-        results["interfaces"] = [asdict(job) for job in jobs]
+        results |= {"interfaces": [asdict(job) for job in jobs], "ratios": headline_ratios(jobs)}
         tables.append(interface_table(jobs))
     if json:
         say_json(results)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..names import SHIPPED_MODELS
-from ..runtime.wording import DISCLAIMER, printable
+from ..runtime.wording import DISCLAIMER
+from ..text import printable
 
 if TYPE_CHECKING:
     from ..evaluation.summary import Table

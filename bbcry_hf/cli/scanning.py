@@ -11,6 +11,7 @@ from ..errors import AudioError, BbcryError
 from ..names import DEFAULT_MODEL
 from ..runtime import wording
 from ..runtime.rules import EpisodeRules
+from ..text import span
 from .output import Json, Model, Threads, complain, report_failure, say, say_json
 
 if TYPE_CHECKING:
@@ -99,17 +100,17 @@ def report_night(night: "Night", json: bool) -> None:
         complain(f"{night.title}: {warning}")
     if not json:
         crying = (
-            f"{len(night.episodes)} bout(s), {wording.span(night.crying_s)} of crying"
+            f"{len(night.episodes)} bout(s), {span(night.crying_s)} of crying"
             if night.episodes
             else "No baby crying heard"
         )
-        say(f"{night.title}: {crying} in {wording.span(night.duration_s)}.")
+        say(f"{night.title}: {crying} in {span(night.duration_s)}.")
     for episode in night.episodes:
         if json:
             say_json({"path": night.title} | asdict(episode) | wording.notice_field(episode.reason))
         else:
             likeness = wording.likeness(episode.reason) if episode.reason else ""
-            say(f"  {night.when(episode.start_s)}  for {wording.span(episode.duration_s)}. {likeness}".rstrip())
+            say(f"  {night.when(episode.start_s)}  for {span(episode.duration_s)}. {likeness}".rstrip())
 
 
 @app.command()
@@ -151,7 +152,7 @@ def calibrate(
     room.save(out)
     say(
         f"Threshold {room.threshold:.3f} (default {classifier.threshold:.3f}): {room.false_alarms_per_night:.1f} false "
-        f"alarm(s) a night in these {wording.span(room.recording_s)}. Other nights will differ.",
+        f"alarm(s) a night in these {span(room.recording_s)}. Other nights will differ.",
         f"It misses {room.missed:.0%} of the model's short, clean test cries "
         f"(default: {room.missed_by_default:.0%}); noise adds to that.",
         f"Use it with: bbcry listen --calibration {out}",

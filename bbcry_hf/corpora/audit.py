@@ -1,6 +1,7 @@
 """Reads every clip once, to find what would spoil a training run or flatter its figures."""
 
 import hashlib
+import logging
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,11 @@ from tqdm import tqdm
 
 from ..audio import SAMPLE_RATE, Recording
 from ..errors import AudioError, CorpusError
+from ..text import printable
 from .corpus import UNGROUPED_CAUTION, Corpus, cut_clips
 from .splits import Split
+
+logger = logging.getLogger(__name__)
 
 MIN_TEST_GROUPS = 3  # "several": fewer can't give an interval over groups
 MIN_GROUPS = MIN_TEST_GROUPS + 2  # and one each to train and validate on
@@ -25,11 +29,15 @@ class Audit:
     copies: list[list[int]]
     """Sets of clips with the same audio."""
     unreadable: dict[str, str]
+    damaged: dict[str, list[str]]
+    """Files that could be read only in part."""
 
     def require_readable(self) -> None:
         if self.unreadable:
             lines = "\n".join(f"{path}: {cause}" for path, cause in self.unreadable.items())
             raise CorpusError(f"{len(self.unreadable)} file(s) of the corpus can't be used:\n{lines}")
+        for path, warnings in self.damaged.items():
+            logger.warning("%s", printable(f"{path}: {'; '.join(warnings)}"))
 
     def without_copies(self, split: Split) -> Split:
         """Leaves out of validation and test any audio that an earlier split already holds."""
@@ -69,6 +77,7 @@ class Audit:
             ],
             "too_few_groups": [label for label, counts in labels.items() if counts["groups"] < MIN_GROUPS],
             "unreadable": self.unreadable,
+            "damaged": self.damaged,
             "caution": None if self.corpus.has_real_groups else UNGROUPED_CAUTION,
         }
 
@@ -78,7 +87,7 @@ def audit_corpus(corpus: Corpus) -> Audit:
     clips = [*corpus.clips, *corpus.rooms]
     for index, clip in enumerate(clips):
         by_file[clip.path].append(index)
-    durations_s, unreadable = {}, {}
+    durations_s, unreadable, damaged = {}, {}, {}
     sample_rates: Counter[int] = Counter()
     for path, indices in tqdm(by_file.items(), desc="Reading the corpus", unit="file", disable=None, leave=False):
         recording = Recording(path)
@@ -90,4 +99,7 @@ def audit_corpus(corpus: Corpus) -> Audit:
                     by_audio[hashlib.sha256(audio.data).digest()].append(indices[number])
         except AudioError as error:
             unreadable[path] = str(error)
-    return Audit(corpus, durations_s, sample_rates, [same for same in by_audio.values() if len(same) > 1], unreadable)
+        if recording.warnings:
+            damaged[path] = recording.warnings
+    copies = [same for same in by_audio.values() if len(same) > 1]
+    return Audit(corpus, durations_s, sample_rates, copies, unreadable, damaged)

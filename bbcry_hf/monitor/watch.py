@@ -11,6 +11,7 @@ from ..runtime import wording
 from ..runtime.classifier import Classifier
 from ..runtime.episodes import Change, Episode, Stream
 from ..runtime.rules import EpisodeRules
+from ..text import span
 from .clips import ClipRecorder
 from .events import Event, Kind, timestamp
 from .settings import WatchSettings
@@ -81,9 +82,7 @@ class Watch:
             if self.crying:
                 episode = self._stream.tracker.episode()
                 if self._stream.position_s - episode.end_s <= STILL_CRYING_S:  # in a pause, it may have stopped
-                    self._send_episode(
-                        "reminder", now, f"Still crying after {wording.span(episode.duration_s)}.", episode
-                    )
+                    self._send_episode("reminder", now, f"Still crying after {span(episode.duration_s)}.", episode)
             elif not self.hearing:
                 self._send_deaf(now)
         if now - self._last_heartbeat >= self.settings.heartbeat_s:
@@ -117,7 +116,7 @@ class Watch:
                     self.clips.start()
                 self._send_episode("started", now, "A baby is crying.", episode, crying=True)
             else:
-                length = wording.span(episode.duration_s)
+                length = span(episode.duration_s)
                 message = (
                     f"The crying stopped after {length}."
                     if self.hearing

@@ -49,22 +49,3 @@ def explanation(verdict: Verdict) -> str:
     ranked = sorted(verdict.reason_scores.items(), key=lambda item: -item[1])
     scores = ", ".join(f"{label} {score:.0%}" for label, score in ranked)
     return f"This model's reasons are unproven. As research output, not a finding or an all-clear: {scores}."
-
-
-def clock(seconds: float) -> str:
-    """A position in a recording, as h:mm:ss."""
-    minutes, second = divmod(int(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
-
-
-def span(seconds: float) -> str:
-    """A length of time in round words."""
-    minutes, second = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min {second} s" if minutes else f"{second} s"
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that it stays text in a terminal or on one line."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -3,16 +3,17 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from .. import __version__
 from ..errors import AudioError, BbcryError, require_extra
 from ..files import write_json
 from ..names import SHIPPED_MODELS
-from ..runtime.batch import shared_classifier, usable_cores
-from ..runtime.checkpoint import Checkpoint
+from ..runtime.batch import Job, for_each_file, run_job
+from ..runtime.checkpoint import Checkpoint, checkpoint_path
 from ..runtime.rules import EpisodeRules
 from .night import Night, scan
 
@@ -30,9 +31,8 @@ def scan_files(
     settings = [__version__, checkpoint.digest, checkpoint.config, checkpoint.reasons_proven, asdict(rules)]
     notes = {path: memory and note_path(memory, path, settings) for path in paths}
     waiting = [path for path, note in notes.items() if not (note and note.exists())]
-    # Workers have their own working folder, and on a cluster their own copy of the shipped models.
-    name = model if model in SHIPPED_MODELS else str(checkpoint.folder.absolute())
-    fresh = run_jobs([(name, str(Path(path).absolute()), rules) for path in waiting], threads, scheduler)
+    job = partial(scan, rules=rules)
+    fresh = on_cluster(job, waiting, model, scheduler) if scheduler else for_each_file(job, waiting, model, threads)
     unscanned = set(waiting)
     for path, note in notes.items():
         outcome = next(fresh) if path in unscanned or not note else Night.from_dict(json.loads(note.read_bytes()))
@@ -52,31 +52,17 @@ def note_path(memory: Path, path: str, settings: list[object]) -> Path | None:
     return None
 
 
-def run_jobs(
-    jobs: list[tuple[str, str, EpisodeRules]], threads: int | None, scheduler: str | None
-) -> Iterator[Night | AudioError]:
-    processes = min(threads or usable_cores(), len(jobs))
-    if scheduler is None and processes < 2:
-        yield from (scan_file(*job, threads) for job in jobs)
-        return
+def on_cluster(job: Job[Night], paths: Sequence[str], model: str, scheduler: str) -> Iterator[Night | AudioError]:
+    require_extra("cluster")
     import joblib
+    from distributed import Client
 
-    with ExitStack() as stack:
-        if scheduler:
-            require_extra("cluster")
-            from distributed import Client
-
-            try:
-                stack.enter_context(Client(scheduler, timeout=10))
-            except (OSError, ValueError) as error:
-                raise BbcryError(f"no Dask scheduler answers at {scheduler}") from error
-            stack.enter_context(joblib.parallel_config(backend="dask"))
-        parallel = joblib.Parallel(-1 if scheduler else processes, return_as="generator")
-        yield from parallel(joblib.delayed(scan_file)(*job, 1) for job in jobs)
-
-
-def scan_file(model: str, path: str, rules: EpisodeRules, threads: int | None) -> Night | AudioError:
     try:
-        return scan(shared_classifier(model, threads), path, rules)
-    except AudioError as error:
-        return error
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise BbcryError(f"no Dask scheduler answers at {scheduler}") from error
+    # Workers have their own working folder, and their own copy of the shipped models.
+    name = model if model in SHIPPED_MODELS else str(Path(checkpoint_path(model)).absolute())
+    with client, joblib.parallel_config(backend="dask"):
+        calls = (joblib.delayed(run_job)(job, name, 1, str(Path(path).absolute())) for path in paths)
+        yield from joblib.Parallel(-1, return_as="generator")(calls)

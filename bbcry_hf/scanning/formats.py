@@ -9,18 +9,19 @@ from ..files import write_text
 from ..pages import render
 from ..runtime import wording
 from ..runtime.episodes import Episode
+from ..text import printable, span
 from .night import Night
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def label(episode: Episode) -> str:
-    return wording.printable(f"cry. {wording.notice(episode.reason)}" if episode.reason else "cry")
+    return printable(f"cry. {wording.notice(episode.reason)}" if episode.reason else "cry")
 
 
 def spreadsheet_text(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    text = wording.printable(text)
+    text = printable(text)
     return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
 
 
@@ -73,9 +74,7 @@ def as_textgrid(night: Night) -> str:
 
 
 def as_diary(nights: Sequence[Night]) -> str:
-    return render(
-        "diary.html", nights=nights, span=wording.span, likeness=wording.likeness, disclaimer=wording.DISCLAIMER
-    )
+    return render("diary.html", nights=nights, span=span, likeness=wording.likeness, disclaimer=wording.DISCLAIMER)
 
 
 def write_outputs(nights: Sequence[Night], folder: Path) -> list[Path]:

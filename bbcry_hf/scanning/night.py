@@ -10,7 +10,7 @@ from ..audio.mono import MAX_DURATION_S
 from ..runtime.classifier import Classifier
 from ..runtime.episodes import Episode, Stream
 from ..runtime.rules import EpisodeRules
-from ..runtime.wording import clock
+from ..text import clock
 
 HOUR_S = 3600
 

@@ -15,7 +15,7 @@ from ..runtime.checkpoint import Checkpoint
 from ..runtime.classifier import Classifier, cry_probability
 from ..runtime.episodes import episodes_in
 from ..runtime.rules import EpisodeRules
-from ..runtime.wording import clock, span
+from ..text import clock, span
 
 FORMAT_VERSION = 1
 NIGHT_S = 8 * 3600

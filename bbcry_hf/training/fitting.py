@@ -15,17 +15,17 @@ from transformers import ProgressCallback, TrainerCallback
 from transformers.trainer import TRAINER_STATE_NAME
 
 from ..errors import BbcryError
-from ..evaluation.metrics import window_metrics
 from ..modeling import BbcryForAudioClassification
+from .metrics import window_metrics
 from .muon import Muon
-from .recipe import Schedule, Stage
+from .recipe import Schedule, Stage, Teacher
 from .trainer import DistillationArguments, DistillationTrainer
 
 SAVES_PER_RUN, MIN_STEPS_BETWEEN_SAVES = 20, 25
 WARMUP = 0.04
 LOG_NAME = "log.json"
 SHOWN_FIGURES = {"loss": "loss", "eval_macro_f1": "validation macro-F1"}
-DISTILLATION_SETTINGS = {"method", "temperature", "hidden_weight", "hard_label_weight"}
+DISTILLATION_SETTINGS = {"method", "temperature", "hidden_weight", "hard_label_weight", "twin_weight"}
 
 
 class StepTimer(TrainerCallback):
@@ -122,9 +122,7 @@ def fit(
     )
     trainer.remove_callback(ProgressCallback)
     trainer.add_callback(OneBar())
-    if isinstance(schedule, Stage) and schedule.optimizer == "muon":
-        dtype = torch.bfloat16 if precision == torch.bfloat16 else torch.float32
-        trainer.optimizer = Muon(trainer.distiller, schedule.learning_rate, schedule.weight_decay, dtype)
+    trainer.optimizer = own_optimizer(trainer, schedule, precision)
     trainer.train(resume_from_checkpoint=last_whole_checkpoint(work))
     if state.is_main_process:
         trainer.save_model(str(work / "model"))
@@ -137,6 +135,21 @@ def fit(
         (work / "model").rename(folder)
         shutil.rmtree(work)
     state.wait_for_everyone()
+
+
+def own_optimizer(
+    trainer: DistillationTrainer, schedule: Schedule, precision: torch.dtype | None
+) -> torch.optim.Optimizer | None:
+    """None where the trainer's own Adam serves."""
+    if isinstance(schedule, Stage) and schedule.optimizer == "muon":
+        dtype = torch.bfloat16 if precision == torch.bfloat16 else torch.float32
+        return Muon(trainer.distiller, schedule.learning_rate, schedule.weight_decay, dtype)
+    if isinstance(schedule, Teacher) and schedule.head_learning_rate:
+        network = trainer.student.network
+        head = [*network.projector.parameters(), *network.classifier.parameters()]
+        groups = [{"params": list(network.encoder.parameters())}, {"params": head, "lr": schedule.head_learning_rate}]
+        return torch.optim.AdamW(groups, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
+    return None
 
 
 def last_whole_checkpoint(folder: Path) -> str | None:

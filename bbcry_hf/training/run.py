@@ -99,6 +99,8 @@ class Run:
             columns += ["teacher_logits"] + ["teacher_states"] * (stage.method != "logits")
         elif teacher and frozen:
             columns.append("input_values")
+        if stage.twin_weight:
+            columns.append("twins")
         self._fit(model, teacher, stage, examples, columns, folder)
         return folder
 
@@ -144,7 +146,13 @@ class Run:
     def _pretrained(self) -> BbcryForAudioClassification:
         set_seed(self.recipe.seed)
         teacher = self.recipe.teacher
-        return load_teacher(teacher.name, self.corpus.labels, teacher.layers, self.config.max_frequency)
+        return load_teacher(
+            teacher.name,
+            self.corpus.labels,
+            teacher.layers,
+            max_frequency=self.config.max_frequency,
+            dropout=teacher.dropout,
+        )
 
     @property
     def _convolutions_key(self) -> str:

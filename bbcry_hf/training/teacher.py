@@ -1,6 +1,7 @@
 """Starts a teacher from a pretrained wav2vec2."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from transformers import Wav2Vec2Model
@@ -22,11 +23,11 @@ SHARED_SETTINGS = (
 
 
 def load_teacher(
-    name: str, labels: Sequence[str], layers: int | None = None, max_frequency: float | None = None
+    name: str, labels: Sequence[str], layers: int | None = None, **changes: Any
 ) -> BbcryForAudioClassification:
     """wav2vec2's weights (its first `layers`, or all) under a new classifier, with the convolutions frozen.
 
-    As a Bbcry model, the teacher windows, pools, saves and is measured exactly as its students are.
+    `changes` go to its config. As a Bbcry model, the teacher windows, pools, saves and is measured as its students are.
     """
     try:
         source = Wav2Vec2Model.from_pretrained(name)
@@ -39,7 +40,7 @@ def load_teacher(
         "v1",
         labels,
         num_hidden_layers=min(layers or settings.num_hidden_layers, settings.num_hidden_layers),
-        max_frequency=max_frequency,
+        **changes,
         **{key: getattr(settings, key) for key in SHARED_SETTINGS},
     )
     teacher = BbcryForAudioClassification(config)

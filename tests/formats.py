@@ -1,0 +1,33 @@
+"""Ordinary ways to save a recording: each file's name, and the options that make ffmpeg write it."""
+
+VIDEO = "-f lavfi -i color=size=64x64:duration=6"
+ORDINARY = {
+    "u8.wav": "-c:a pcm_u8",
+    "24.wav": "-c:a pcm_s24le -ar 192000",
+    "32.wav": "-c:a pcm_s32le -ar 44100",
+    "float.wav": "-c:a pcm_f32le",
+    "mu.wav": "-c:a pcm_mulaw -ar 8000",
+    "a.flac": "",
+    "cover.mp3": "-f lavfi -i color=size=64x64:duration=0.04 -map 0 -map 1 -c:v mjpeg -ar 44100",
+    "a.ogg": "",
+    "a.opus": "",
+    "live.webm": "-live 1",
+    "a.m4a": "-ar 44100",
+    "a.3gp": "-c:a aac",
+    "a.caf": "",
+    "a.aiff": "",
+    "video.mp4": VIDEO,
+    "one silent channel.wav": "-af pan=stereo|c1=c0",
+    "opposite phase.wav": "-af pan=stereo|c0=c0|c1=-1*c0",
+    "six.wav": "-af pan=5.1|c2=c0",
+    "sixteen.wav": "-af pan=hexadecagonal|c9=c0",
+    "eight planes.ogg": "-af pan=7.1|c2=c0 -q:a 6",
+    "sixteen planes.opus": "-af pan=hexadecagonal|c9=c0 -mapping_family 255",
+    "double.wav": "-c:a pcm_f64le",
+    "quiet.wav": "-af volume=-45dB",
+    "very quiet.wav": "-af volume=-90dB:precision=float -c:a pcm_f32le",
+    "offset.wav": "-af dcshift=0.3",
+    "really-flac.WAV": "-f flac",
+    "http: é [1].wav": "",
+    "tags.mp3": "-metadata title=caf\udce9",
+}
