@@ -20,7 +20,7 @@ TINY_RECIPE = """
 mixed_precision = false
 test = 0.4
 model = {{ hidden_size = 32, intermediate_size = 32, num_attention_heads = 2, num_conv_pos_embeddings = 8 }}
-teacher = {{ name = "{teacher}", epochs = 3, batch_size = 8, learning_rate = 3e-3 }}
+teacher = {{ name = "{teacher}", epochs = 3, batch_size = 8, learning_rate = 3e-3, head_learning_rate = 5e-3 }}
 stages = [{{ epochs = 6, batch_size = 8, learning_rate = 3e-3 }}]
 """
 

@@ -37,6 +37,14 @@ def test_scan_and_training_hear_ordinary_files_as_classify_does(edge, cry_file, 
     assert heard == [clean] * len(ORDINARY)
 
 
+def test_a_sound_track_in_an_unknown_codec_is_passed_over(edge, cry_file, tmp_path):
+    path = tmp_path / "video.mov"
+    ffmpeg("-i", cry_file, "-map", 0, "-map", 0, "-c:a:0", "pcm_mulaw", "-c:a:1", "aac", path)
+    head, _, tail = path.read_bytes().rpartition(b"ulaw")
+    path.write_bytes(head + b"zzzz" + tail)
+    assert edge.classify(path).cry_probability == pytest.approx(edge.classify(cry_file).cry_probability, abs=0.1)
+
+
 def test_amr_is_read(edge, cry_file, tmp_path):
     subprocess.run(["sox", cry_file, "-r", "8000", "-C", "7", "-t", "amr-nb", tmp_path / "a.amr"], check=True)
     assert edge.classify(tmp_path / "a.amr").crying

@@ -141,6 +141,7 @@ def test_a_failed_write_leaves_the_old_output_whole(cry_file, tmp_path):
         ("config.json", b"{", "damaged"),
         ("config.json", b'{"model_type": "bert"}', "does not belong"),
         ("config.json", b'{"format_version": 99}', "newer Bbcry"),
+        ("config.json", b'{"format_version": 1, "cry_threshold": "0.5"}', "cry_threshold must be a number"),
         ("model.safetensors", b"other weights", "does not match"),
         ("onnx/model_int8.onnx", b"cut", "damaged"),
     ],

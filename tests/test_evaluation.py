@@ -112,6 +112,7 @@ def test_one_command_measures_conditions_and_nights(tmp_path):
     )
     (results,) = json_lines(done.stdout)
     assert {"clean", "room", *CODECS} <= set(results["robustness"]["conditions"])
+    assert results["robustness"]["conditions"]["clean"]["same_answer"]["value"] == 1
     assert results["robustness"]["snr_db"]["20"]["found"]["value"] == 1
     assert (results["nights"]["mixed"]["bouts_found"]["value"], results["nights"]["ambience"]["false_episodes"]) == (
         1,

@@ -32,9 +32,10 @@ class Decoder:
     def __init__(self, container: InputContainer, block_samples: int = BLOCK_SAMPLES // 4, live: bool = False) -> None:
         if not container.streams.audio:
             raise AudioError("there is no sound track in it")
-        self.stream = container.streams.audio[0]
-        if self.stream.codec_context is None:
+        # A phone's video may also hold spatial sound, in a codec that only its maker reads.
+        if not (readable := [stream for stream in container.streams.audio if stream.codec_context is not None]):
             raise AudioError("its sound track is in a codec that can't be decoded")
+        self.stream = readable[0]
         if self.stream.codec_context.name == "flac":  # or a damaged frame comes out as a burst of noise
             self.stream.codec_context.options = {"err_detect": "crccheck+explode"}
         self.container = container
@@ -126,7 +127,7 @@ class Recording:
             with self._open() as container:
                 decoder = Decoder(container)
                 self.sample_rate = decoder.stream.sample_rate
-                declared_s = declared_seconds(container)
+                declared_s = declared_seconds(container, decoder.stream)
                 check_duration(declared_s, self.max_duration_s)
                 for block in decoder.blocks():
                     check_duration(decoder.position_s, self.max_duration_s)

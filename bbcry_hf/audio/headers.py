@@ -10,9 +10,9 @@ UNKNOWN_RIFF_SIZE = 0x7FFF0000  # recorders that can't seek back write about 2 o
 MAX_OGG_PAGE, OGG_LAST_PAGE = 65_307, 0x04
 
 
-def declared_seconds(container: InputContainer) -> float:
+def declared_seconds(container: InputContainer, stream: av.AudioStream) -> float:
     """The length that the header states; 0 where FFmpeg could only guess it from the bit rate."""
-    stream, kind = container.streams.audio[0], container.format.name
+    kind = container.format.name
     if kind in ("aac", "ac3", "amr", "mpeg", "mpegts") or (kind == "mp3" and not stream.start_time):
         return 0.0
     if kind == "caf" and stream.sample_rate:

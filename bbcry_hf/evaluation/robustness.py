@@ -5,18 +5,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
+from scipy.special import expit
 from tqdm import tqdm
 
 from ..corpora import Clip, Corpus
 from ..files import replacing
-from ..names import UNSURE
+from ..names import NO_CRY, UNSURE
 from ..runtime.classifier import Classifier
 from .conditions import SNRS_DB, Condition, Conditions, under
 from .detection import threshold_figures
+from .intervals import column, share
 from .scoring import score_clips
 from .summary import Table, counted, percent
 
+SAME_ANSWER_WITHIN = 0.1
 CURVES = {
     "found_at_1_percent": "cries found at 1% false positives",
     "found": "cries found at the default threshold",
@@ -28,13 +32,15 @@ def measure_robustness(classifier: Classifier, corpus: Corpus, clips: Sequence[C
     clips = [clip for clip in clips if clip.label != UNSURE]
     conditions = Conditions(corpus, clips)
 
+    clean, cry = score_clips(classifier, clips), column(clips, "label") != NO_CRY
+
+    def figures(condition: Condition) -> dict[str, Any]:
+        logits = score_clips(classifier, clips, under(condition, clips))
+        kept = share(column(clips, "group")[cry], same_answer(clean, logits, classifier.threshold)[cry])
+        return threshold_figures(clips, logits, classifier.threshold) | {"same_answer": kept}
+
     def measured(named: dict[Any, Condition], title: str) -> dict[Any, Any]:
-        return {
-            name: threshold_figures(
-                clips, score_clips(classifier, clips, under(condition, clips)), classifier.threshold
-            )
-            for name, condition in tqdm(named.items(), title, disable=None, leave=False)
-        }
+        return {name: figures(condition) for name, condition in tqdm(named.items(), title, disable=None, leave=False)}
 
     return {
         "conditions": measured(conditions.all(), "Conditions"),
@@ -42,15 +48,26 @@ def measure_robustness(classifier: Classifier, corpus: Corpus, clips: Sequence[C
     }
 
 
+def same_answer(first: np.ndarray, second: np.ndarray, threshold: float) -> np.ndarray:
+    """Whether each clip gets one verdict, and nearly one probability, from two sets of logits."""
+    one, other = expit(-first[:, 0]), expit(-second[:, 0])
+    return ((one >= threshold) == (other >= threshold)) & (np.abs(one - other) <= SAME_ANSWER_WITHIN)
+
+
 def robustness_table(results: dict[str, Any]) -> Table:
     named = results["conditions"] | {
         f"room and noise at {snr} dB": figures for snr, figures in results["snr_db"].items()
     }
     rows = [
-        [name, percent(figures["found_at_1_percent"]), counted(figures["found"]), counted(figures["false_positives"])]
+        [
+            name,
+            percent(figures["found_at_1_percent"]),
+            *(counted(figures[key]) for key in ("found", "false_positives", "same_answer")),
+        ]
         for name, figures in named.items()
     ]
-    return Table("Hard conditions", ["", *CURVES.values()], rows)
+    note = f"A cry keeps its answer if the verdict is the clean one, and the probability within {SAME_ANSWER_WITHIN} of it."
+    return Table("Hard conditions", ["", *CURVES.values(), "cries that keep their answer"], rows, note)
 
 
 def plot_against_snr(results: dict[str, Any], title: str, path: Path) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,17 @@ GRAPH_SETTINGS = (
     "pooled_windows",
     "reason_layer",
 )
+RUNTIME_SETTINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "cry_threshold": ("a number between 0 and 1", lambda value: isinstance(value, float) and 0 < value < 1),
+    "reason_thresholds": (
+        "a number for each reason",
+        lambda value: isinstance(value, dict) and all(isinstance(limit, int | float) for limit in value.values()),
+    ),
+    "id2label": (
+        "a label for each number",
+        lambda value: isinstance(value, dict) and bool(value) and all(map(str.isdigit, value)),
+    ),
+}
 
 
 def checkpoint_path(name: str | os.PathLike[str] = DEFAULT_MODEL) -> str:
@@ -62,8 +74,9 @@ class Checkpoint:
     def open(cls, name: str | os.PathLike[str]) -> Self:
         folder = Path(checkpoint_path(name))
         config = read_versioned(folder / CONFIG_NAME)
-        if missing := {"cry_threshold", "reason_thresholds", "id2label"} - config.keys():
-            raise CheckpointError(f"{folder / CONFIG_NAME} is damaged: it has no {', '.join(sorted(missing))}")
+        for name, (wanted, holds) in RUNTIME_SETTINGS.items():
+            if not holds(config.get(name)):
+                raise CheckpointError(f"{folder / CONFIG_NAME} is damaged: its {name} must be {wanted}")
         return cls(folder, config)
 
     @cached_property
