@@ -66,7 +66,7 @@ def robustness_table(results: dict[str, Any]) -> Table:
         ]
         for name, figures in named.items()
     ]
-    note = f"A cry keeps its answer if the verdict is the clean one, and the probability within {SAME_ANSWER_WITHIN} of it."
+    note = f"A cry keeps its answer if its verdict stays, and its probability moves by at most {SAME_ANSWER_WITHIN}."
     return Table("Hard conditions", ["", *CURVES.values(), "cries that keep their answer"], rows, note)
 
 
