@@ -11,7 +11,7 @@ from transformers import TrainerCallback
 
 from bbcry_hf.modeling import BbcryConfig, BbcryForAudioClassification
 from bbcry_hf.training import DistillationArguments, DistillationTrainer
-from bbcry_hf.training.losses import hidden_loss, label_loss, prediction_loss, twin_loss, uniform_layer_weights
+from bbcry_hf.training.losses import hidden_loss, label_loss, prediction_loss, uniform_layer_weights
 from bbcry_hf.training.muon import Muon, orthogonalised
 
 
@@ -54,12 +54,6 @@ def test_hidden_loss_by_hand():
     # Eq. 1 pairs the layers: (1 + 4) / 2 and (16 + 0) / 2.
     assert hidden_loss(student, teacher, uniform_layer_weights(2, 2)[None]) == pytest.approx(10.5)
     assert (uniform_layer_weights(8, 12).argmax(1) + 1).tolist() == [2, 3, 5, 6, 8, 9, 11, 12]
-
-
-def test_twin_loss_by_hand():
-    logits = torch.tensor([[[0.0, 0.0], [math.log(3), 0.0]]])
-    # The gap is log 3, less half the tolerance of 0.3; the right label gets 1/2 and 1/4.
-    assert twin_loss(logits, torch.tensor([1])) == pytest.approx(math.log(3) - 0.15 + (math.log(2) + math.log(4)) / 2)
 
 
 def test_prediction_loss_by_hand():

@@ -40,7 +40,7 @@ reason_folds = 2
 validation = 0.2
 stages = [
     { method = "none", windows = 256, epochs = 1, optimizer = "muon", reasons = false },
-    { method = "none", windows = 256, epochs = 1, optimizer = "muon", mine = true, twin_weight = 0.2, reasons = false },
+    { method = "none", windows = 256, epochs = 1, optimizer = "muon", mine = true, reasons = false },
     { method = "none", windows = 128, epochs = 1, reason_layer = 2 },
 ]
 """
@@ -137,14 +137,6 @@ def test_draws_repeat_and_mining_finds_the_hard_sound(tmp_path):
         np.mean([shrill(source[row][0]) for row in range(300)]) for source in (windows, windows.mined(shrill, ""))
     )
     assert after > 1.5 * before > 0
-
-
-def test_twins_are_one_second_in_two_forms(tmp_path):
-    clips = [Clip(str(write_audio(tmp_path / f"{n}.wav", synthetic_cry(3, n))), f"r{n}", str(n)) for n in range(2)]
-    recipe = read_recipe(None, ["augmentation.codecs=['g711']"])
-    run = Run(Corpus("two", clips), split_clips(clips, 0, 0, 0), recipe, tmp_path)
-    windows = DrawnWindows(run.corpus, run.store, [0, 1], recipe, 20, seed=0)
-    assert all(0.9 < np.corrcoef(windows.twins(row))[0, 1] < 1 for row in range(20))
 
 
 def test_platt_scaling_recovers_known_odds():

@@ -114,21 +114,13 @@ def room_spectrum(room: Samples) -> np.ndarray:
 
 
 def loud_span(clip: np.ndarray, length: int, rng: np.random.Generator) -> Samples:
-    """A stretch whose last part, which becomes the window, is loud."""
+    """A stretch whose last second is the louder of a few: a cry's label is not true of its pauses."""
     window = round(length * WINDOW_SAMPLES / SPAN)
-    return span_of(clip, loud_start(clip, window, rng) + window - length, length)
-
-
-def loud_start(clip: np.ndarray, length: int, rng: np.random.Generator) -> int:
-    """Where the louder of a few stretches starts: a cry's label is not true of its pauses."""
-    spare = len(clip) - length
+    spare = len(clip) - window
     starts = rng.integers(min(spare, 0), max(spare, 0) + 1, rng.integers(2, 4))
-    return int(max(starts, key=lambda at: np.abs(clip[max(at, 0) : at + length : 16], dtype=np.float32).sum()))
-
-
-def span_of(clip: np.ndarray, start: int, length: int) -> Samples:
-    """With silence where it reaches past either end of the clip."""
+    start = max(starts, key=lambda at: np.abs(clip[max(at, 0) : at + window : 16], dtype=np.float32).sum())
+    first = int(start) + window - length
     span = np.zeros(length, np.float32)
-    part = clip[max(start, 0) : start + length]
-    span[max(-start, 0) : max(-start, 0) + len(part)] = part
+    part = clip[max(first, 0) : first + length]
+    span[max(-first, 0) : max(-first, 0) + len(part)] = part
     return span

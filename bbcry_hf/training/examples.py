@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from torch import Tensor
 from ..modeling import BbcryForAudioClassification
 from .store import cached_table, fingerprint, view
 from .trainer import run_layers
-from .windows import DrawnWindows, Windows
+from .windows import Windows
 
 Batch = dict[str, Tensor]
 Loader = Callable[[], BbcryForAudioClassification]
@@ -40,8 +40,6 @@ class Examples:
 
     def batch(self, rows: list[int], columns: list[str]) -> Batch:
         batch = {name: self._read(name, rows) for name in columns if name in self.tables}
-        if "twins" in columns:
-            batch["twins"] = torch.from_numpy(np.stack([cast(DrawnWindows, self.windows).twins(row) for row in rows]))
         if len(batch) < len(columns):
             audio, labels = zip(*(self.windows[row] for row in rows), strict=True)
             batch = {"input_values": torch.from_numpy(np.stack(audio)), "labels": torch.tensor(labels)} | batch

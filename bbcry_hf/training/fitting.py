@@ -25,7 +25,7 @@ SAVES_PER_RUN, MIN_STEPS_BETWEEN_SAVES = 20, 25
 WARMUP = 0.04
 LOG_NAME = "log.json"
 SHOWN_FIGURES = {"loss": "loss", "eval_macro_f1": "validation macro-F1"}
-DISTILLATION_SETTINGS = {"method", "temperature", "hidden_weight", "hard_label_weight", "twin_weight"}
+DISTILLATION_SETTINGS = {"method", "temperature", "hidden_weight", "hard_label_weight"}
 
 
 class StepTimer(TrainerCallback):

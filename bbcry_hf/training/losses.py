@@ -1,10 +1,8 @@
-"""The paper's Eq. 1 to 4, a hard-label loss for labels that are sets, and one against learning a codec."""
+"""The paper's Eq. 1 to 4, and a hard-label loss for labels that are sets."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-TWIN_TOLERANCE = 0.3  # log-odds: below this a gap counts squared, so a ruined twin can't outweigh the rest
 
 
 def uniform_layer_weights(student_layers: int, teacher_layers: int) -> Tensor:
@@ -41,9 +39,3 @@ def label_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """
     allowed = labels.bool() if labels.ndim == 2 else F.one_hot(labels, logits.shape[1]).bool()
     return -logits.log_softmax(1).masked_fill(~allowed, -torch.inf).logsumexp(1).mean()
-
-
-def twin_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """Two versions of one second, (pairs, 2, labels), should both be right, and agree on the first logit."""
-    gap = F.smooth_l1_loss(logits[:, 0, 0], logits[:, 1, 0], beta=TWIN_TOLERANCE)
-    return gap + label_loss(logits.flatten(0, 1), labels.repeat_interleave(2, dim=0))

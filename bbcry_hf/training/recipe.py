@@ -52,8 +52,6 @@ class Stage(Schedule):
     temperature: PositiveFloat = 2.0
     hidden_weight: float = 1.0
     hard_label_weight: float = 0.0
-    twin_weight: float = 0.0
-    """Weight of a loss that asks for the same score before and after a codec."""
     optimizer: Literal["adam", "muon"] = "adam"
     mine: bool = False
     """Draw more of the cry-free sounds that the model so far takes for crying."""
@@ -108,10 +106,8 @@ class Recipe(Settings):
             raise ValueError("only the last of several stages may have a `reason_layer`")
         if self.stages[0].mine:
             raise ValueError("the first stage has no model to mine with")
-        if any((stage.mine or stage.twin_weight) and not stage.windows for stage in self.stages):
-            raise ValueError("a stage that mines, or has a `twin_weight`, needs `windows`")
-        if self.preset != "edge" and self.freeze_convolutions and any(stage.twin_weight for stage in self.stages):
-            raise ValueError("a `twin_weight` needs convolutions that are not frozen")
+        if any(stage.mine and not stage.windows for stage in self.stages):
+            raise ValueError("a stage that mines needs `windows`")
         return self
 
     def drawing_for(self, schedule: Schedule) -> Self:

@@ -99,8 +99,6 @@ class Run:
             columns += ["teacher_logits"] + ["teacher_states"] * (stage.method != "logits")
         elif teacher and frozen:
             columns.append("input_values")
-        if stage.twin_weight:
-            columns.append("twins")
         self._fit(model, teacher, stage, examples, columns, folder)
         return folder
 

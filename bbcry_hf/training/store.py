@@ -17,6 +17,8 @@ from ..corpora.corpus import Clip, load_clips
 from ..runtime.batch import usable_cores
 
 CLIPS_PER_PROCESS = 500
+# Vorbis counts thrice. Most open cry-free audio is Vorbis, so a model that seldom hears cries in it learns the codec.
+CODEC_GROUPS = (("amr",), ("g711", "aac", "opus"), ("mp3",), *[("vorbis",)] * 3)
 
 
 def fingerprint(*parts: Any) -> str:
@@ -72,6 +74,11 @@ class AudioStore:
             processes = min(usable_cores(), len(self.clips) // CLIPS_PER_PROCESS)
             self._tables[codecs] = cached_table(path, len(self.clips), partial(self._render, codecs), 16, processes)
         return view(self._tables[codecs], "pcm", index, np.int16)
+
+    def versions(self, index: int, codecs: Sequence[str]) -> list[np.ndarray]:
+        """The clip as it is, and through the codecs, in the proportions in which they should be drawn."""
+        groups = [tuple(codec for codec in group if codec in codecs) for group in CODEC_GROUPS]
+        return [self.audio(index, group) for group in [(), *filter(None, groups)]]
 
     def _render(self, codecs: tuple[str, ...], rows: list[int]) -> dict[str, list[bytes]]:
         rendered = []

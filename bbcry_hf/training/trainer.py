@@ -13,11 +13,10 @@ from transformers.trainer_utils import HubStrategy
 from transformers.utils import SAFE_WEIGHTS_NAME
 
 from ..modeling import BbcryForAudioClassification
-from .losses import hidden_loss, label_loss, prediction_loss, twin_loss, uniform_layer_weights
+from .losses import hidden_loss, label_loss, prediction_loss, uniform_layer_weights
 from .recipe import METHODS
 
 HEADS_NAME = "distillation.safetensors"
-ROWS_PER_TWIN = 4  # a pair costs as much as two rows, and teaches less
 
 
 @dataclass
@@ -29,14 +28,12 @@ class DistillationArguments(TrainingArguments):
         temperature: t in Eq. 4.
         hidden_weight: Weight of the hidden-state term.
         hard_label_weight: Weight of a loss on the true labels, beside the teacher's.
-        twin_weight: Weight of the loss on examples' `twins`: one second in two codecs, (2, 16000).
     """
 
     method: str = "adaptive"
     temperature: float = 2.0
     hidden_weight: float = 1.0
     hard_label_weight: float = 0.0
-    twin_weight: float = 0.0
     remove_unused_columns: bool = False
 
 
@@ -79,20 +76,12 @@ class Distiller(nn.Module):
                 module.eval()  # a frozen layer's statistics must not drift either
         return self
 
-    def forward(
-        self, input_values: Tensor | None = None, features: Tensor | None = None, twins: Tensor | None = None
-    ) -> dict[str, Tensor]:
-        count = None
-        if twins is not None and input_values is not None:  # in one pass, so that batch norms see them together
-            count, input_values = len(input_values), torch.cat([input_values, twins.flatten(0, 1)])
+    def forward(self, input_values: Tensor | None = None, features: Tensor | None = None) -> dict[str, Tensor]:
         features, states, logits = run_layers(self.student, input_values, features)
-        outputs = {"logits": logits[:count]}
-        if count:
-            outputs["twin_logits"] = logits[count:].unflatten(0, (-1, 2))
-        if self.heads is not None:
-            outputs["projected"] = self.heads.w(torch.stack(states, dim=1)[:count])
-            outputs["layer_weights"] = self.heads.layer_weights(features[:count])
-        return outputs
+        if self.heads is None:
+            return {"logits": logits}
+        projected = self.heads.w(torch.stack(states, dim=1))
+        return {"logits": logits, "projected": projected, "layer_weights": self.heads.layer_weights(features)}
 
 
 def run_layers(
@@ -143,8 +132,7 @@ class DistillationTrainer(Trainer):
     def compute_loss(  # type: ignore[override]
         self, model: nn.Module, inputs: dict[str, Tensor], return_outputs: bool = False, **_: Any
     ) -> Any:
-        twins = inputs["twins"][::ROWS_PER_TWIN] if "twins" in inputs else None
-        outputs = model(inputs.get("input_values"), inputs.get("features"), twins)
+        outputs = model(inputs.get("input_values"), inputs.get("features"))
         logits, args = outputs["logits"], self.args
         if args.method == "none" or not model.training:
             terms = {"label_loss": label_loss(logits, inputs["labels"])}
@@ -157,8 +145,6 @@ class DistillationTrainer(Trainer):
                 terms["hidden_loss"] = args.hidden_weight * hidden
             if args.hard_label_weight:
                 terms["label_loss"] = args.hard_label_weight * label_loss(logits, inputs["labels"])
-        if twins is not None:
-            terms["twin_loss"] = args.twin_weight * twin_loss(outputs["twin_logits"], inputs["labels"][::ROWS_PER_TWIN])
         if model.training:
             for name, term in terms.items():
                 self._terms[name].append(term.detach())

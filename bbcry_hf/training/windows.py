@@ -9,8 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ..audio import SAMPLE_RATE, WINDOW_SAMPLES, Samples, Windower, find_audio, load_audio
-from ..augment import Augmenter, effects, synthetic
-from ..augment.augmenter import loud_start, span_of
+from ..augment import Augmenter, synthetic
 from ..corpora.corpus import Clip, Corpus
 from ..names import NO_CRY, SOME_CRY
 from .recipe import Recipe
@@ -23,9 +22,6 @@ TALK_KINDS = ("speech", "music", "singing")
 MIN_NOISE_S = 4
 SYNTHETIC_SOUNDS = 400
 MINED_SHARE, MINING_DRAWS = 0.5, 3
-# Vorbis counts thrice. Most open cry-free audio is Vorbis, so a model that seldom hears cries in it learns the codec.
-CODEC_GROUPS = (("amr",), ("g711", "aac", "opus"), ("mp3",), *[("vorbis",)] * 3)
-TWIN_BITS = (4.0, 8.0)
 
 
 class Windows(Protocol):
@@ -70,10 +66,7 @@ class DrawnWindows:
     ) -> None:
         self.corpus, self.count, self.seed = corpus, count, seed
         self.clips = [store.clips[index] for index in indices]
-        wanted = (tuple(codec for codec in group if codec in recipe.augmentation.codecs) for group in CODEC_GROUPS)
-        groups = [(), *filter(None, wanted)]
-        self.versions = [[store.audio(index, group) for group in groups] for index in indices]
-        self._distinct_versions = sorted({groups.index(group) for group in groups})
+        self.versions = [store.versions(index, recipe.augmentation.codecs) for index in indices]
         self.augmenter = build_augmenter(corpus, self.clips, [versions[0] for versions in self.versions], recipe)
         if any(clip.training_label == NO_CRY for clip in self.clips):
             self._add_synthetic_sounds(min(SYNTHETIC_SOUNDS, len(indices)))
@@ -91,17 +84,9 @@ class DrawnWindows:
         return self.count
 
     def __getitem__(self, row: int) -> tuple[Samples, list[bool]]:
-        index, speed, rng = self._draw(row)
+        rng = np.random.default_rng([self.seed, row])
+        index, speed, _ = self.items[np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1])]
         return self._render(index, speed, rng), self.corpus.allowed(self.clips[index].training_label)
-
-    def twins(self, row: int) -> Samples:
-        """A plain second of the row's clip, and the same after a codec or with few bits: (2, 16000)."""
-        index, _, rng = self._draw(row)
-        versions = self.versions[index]
-        clean, chosen = versions[0], versions[rng.choice(self._distinct_versions) % len(versions)]
-        start = loud_start(clean, WINDOW_SAMPLES, rng)
-        first, second = (span_of(audio, start, WINDOW_SAMPLES) for audio in (clean, chosen))
-        return np.stack([first, effects.quantised(second, rng.uniform(*TWIN_BITS)) if chosen is clean else second])
 
     def mined(self, cry_probabilities: Callable[[Samples], np.ndarray], model_key: str) -> Self:
         """A copy that spends part of its cry-free draws on the sounds and speeds that the model takes for crying."""
@@ -120,11 +105,6 @@ class DrawnWindows:
         mined = copy.copy(self)
         mined.cumulative, mined.key = np.cumsum(weights), fingerprint(self.key, model_key)
         return mined
-
-    def _draw(self, row: int) -> tuple[int, float, np.random.Generator]:
-        rng = np.random.default_rng([self.seed, row])
-        index, speed, _ = self.items[np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1])]
-        return index, speed, rng
 
     def _render(self, index: int, speed: float, rng: np.random.Generator) -> Samples:
         versions = self.versions[index]
