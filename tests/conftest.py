@@ -101,6 +101,7 @@ def launch():
         environment = os.environ | {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": "lo"}
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=environment, timeout=900)
         assert done.returncode == 0, done.stderr[-3000:]
+        return done.stdout
 
     return run
 

@@ -73,6 +73,11 @@ def test_times_are_read_however_they_are_written(text):
     assert parse_seconds(text) == 1200.5
 
 
+def test_a_group_may_go_by_another_name_and_stray_marks_make_no_new_class(tmp_path):
+    (tmp_path / "a.csv").write_text("path,label,recording,Infant\na.wav,Pain.,1,Zoe\nb.wav,pain\0,2,zoe\n")
+    assert {(clip.label, clip.group) for clip in read_corpus(tmp_path / "a.csv").clips} == {("pain", "zoe")}
+
+
 def test_stretches_of_one_file_are_cut_exactly(tmp_path):
     path = write_audio(tmp_path / "long.wav", hiss(20))
     spans, whole = [(15.0, None), (3.5, 9.25), (0.0, 4.096), (4.096, 5.0)], load_audio(path)

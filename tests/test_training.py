@@ -221,9 +221,10 @@ def test_the_study_runs_on_chillantos_layout(tiny_recipe, tmp_path):
     assert "Training the student" not in bbcry(*arguments).stderr
 
 
-def test_random_folds_are_marked_as_leaky_everywhere(tone_corpus, tiny_recipe, tmp_path):
+def test_random_folds_on_two_processes_are_marked_as_leaky_everywhere(tone_corpus, tiny_recipe, tmp_path, launch):
     quick = ["--set=teacher.epochs=1", "--set=stages.epochs=1", "--split", "random", "--folds", 2]
-    out = bbcry("study", tone_corpus, "--recipe", tiny_recipe, "--out", tmp_path, *quick).stdout
+    out = launch(ROOT / "scripts/study.py", tone_corpus, "--recipe", tiny_recipe, "--out", tmp_path, *quick)
+    assert out.count("Table 2") == 1
     results = json.loads((tmp_path / "results.json").read_text())
     assert (results["leaky"], results["figures"]["v4"]["accuracy"]["clips"]) == (True, 32)
     for text in (out, (tmp_path / "report.html").read_text()):

@@ -62,7 +62,7 @@ def read_rows(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
 
 
 def tidy(cell: str) -> str:
-    return cell.replace("\u200b", "").replace("\ufeff", "").strip()
+    return re.sub("[\0\u200b\ufeff]", "", cell).strip()
 
 
 def parse_row(row: dict[str, str], folder: Path, grouped: bool) -> Clip:
@@ -89,7 +89,7 @@ def normal_name(text: str) -> str:
 
 
 def normal_label(text: str) -> str:
-    return re.sub(r"^no[ -]cry$", "no_cry", normal_name(text))
+    return re.sub(r"^no[ -]cry$", "no_cry", normal_name(text).rstrip("."))
 
 
 def parse_seconds(text: str) -> float | None:

@@ -90,7 +90,7 @@ def export_checkpoint(folder: Path, clips: Iterable[Samples], formats: Sequence[
     waveforms.append(np.zeros(WINDOW_SAMPLES, np.float32))  # where a graph that lost a guard divides by zero
     checkpoint = Checkpoint.open(folder)
     model = load_torch_model(folder)
-    reference = Classifier(checkpoint, TorchBackend(folder))
+    reference = Classifier(checkpoint, TorchBackend(folder, gpu=False))  # a GPU rounds its convolutions to TF32
     expected = probabilities(reference, waveforms)
     with tempfile.TemporaryDirectory() as temporary:
         staged = Path(temporary)

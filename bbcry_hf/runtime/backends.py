@@ -80,13 +80,13 @@ def open_session(path: Path, digest: str, threads: int | None) -> Any:
 
 
 class TorchBackend:
-    def __init__(self, folder: Path, threads: int | None = None) -> None:
+    def __init__(self, folder: Path, threads: int | None = None, gpu: bool = True) -> None:
         require_extra("torch")
         import torch
 
         if threads:
             torch.set_num_threads(threads)
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._device = "cuda" if gpu and torch.cuda.is_available() else "cpu"
         model = load_torch_model(folder).to(self._device)
         self._score, self._pool = model.score_windows, model.pool
 

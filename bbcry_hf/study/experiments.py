@@ -12,10 +12,9 @@ import torch
 from accelerate import PartialState
 
 from ..evaluation.controls import log_mel, mean_by_owner, seconds_of
-from ..evaluation.scoring import torch_classifier
 from ..evaluation.timing import WINDOW, median_seconds
 from ..files import replacing
-from ..runtime.backends import load_torch_model
+from ..runtime.backends import TorchBackend, load_torch_model
 from ..runtime.checkpoint import WEIGHTS_NAME
 from ..training.fitting import LOG_NAME
 from ..training.run import Run
@@ -58,7 +57,7 @@ def train_models(run: Run, uncached: bool) -> dict[str, Path]:
 def describe_models(folders: dict[str, Path]) -> dict[str, dict[str, Any]]:
     """Each model's size, speed and training curves."""
     calls: dict[str, Callable[[], object]] = {
-        name: partial(torch_classifier(folder).score_windows, WINDOW[None]) for name, folder in folders.items()
+        name: partial(TorchBackend(folder, gpu=False).score, WINDOW[None]) for name, folder in folders.items()
     }
     seconds = median_seconds(calls, rounds=3)
     return {name: describe(folder) | {"window_ms": 1000 * seconds[name]} for name, folder in folders.items()}

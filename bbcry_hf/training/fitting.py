@@ -2,6 +2,7 @@
 
 import json
 import math
+import multiprocessing
 import shutil
 import time
 from pathlib import Path
@@ -16,6 +17,7 @@ from transformers.trainer import TRAINER_STATE_NAME
 
 from ..errors import BbcryError
 from ..modeling import BbcryForAudioClassification
+from ..runtime.batch import usable_cores
 from .metrics import window_metrics
 from .muon import Muon
 from .recipe import Schedule, Stage, Teacher
@@ -23,6 +25,7 @@ from .trainer import DistillationArguments, DistillationTrainer
 
 SAVES_PER_RUN, MIN_STEPS_BETWEEN_SAVES = 20, 25
 WARMUP = 0.04
+MAX_LOADER_WORKERS = 8
 LOG_NAME = "log.json"
 SHOWN_FIGURES = {"loss": "loss", "eval_macro_f1": "validation macro-F1"}
 DISTILLATION_SETTINGS = {"method", "temperature", "hidden_weight", "hard_label_weight"}
@@ -103,7 +106,7 @@ def fit(
         bf16=precision == torch.bfloat16,
         fp16=precision == torch.float16,
         dataloader_pin_memory=state.device.type == "cuda",
-        dataloader_num_workers=min(torch.get_num_threads(), 8) if state.device.type == "cuda" else 0,
+        dataloader_num_workers=loader_workers(state.device),
         ddp_find_unused_parameters=False,
         seed=seed,
         report_to="none",
@@ -137,6 +140,12 @@ def fit(
     state.wait_for_everyone()
 
 
+def loader_workers(device: torch.device) -> int:
+    """A GPU needs feeding from several cores. Only forked workers share the mapped audio; others would copy it all."""
+    can_fork = multiprocessing.get_start_method() == "fork"
+    return min(usable_cores(), MAX_LOADER_WORKERS) if device.type == "cuda" and can_fork else 0
+
+
 def own_optimizer(
     trainer: DistillationTrainer, schedule: Schedule, precision: torch.dtype | None
 ) -> torch.optim.Optimizer | None:
@@ -147,7 +156,10 @@ def own_optimizer(
     if isinstance(schedule, Teacher) and schedule.head_learning_rate:
         network = trainer.student.network
         head = [*network.projector.parameters(), *network.classifier.parameters()]
-        groups = [{"params": list(network.encoder.parameters())}, {"params": head, "lr": schedule.head_learning_rate}]
+        groups: list[dict[str, Any]] = [
+            {"params": list(network.encoder.parameters())},
+            {"params": head, "lr": schedule.head_learning_rate},
+        ]
         return torch.optim.AdamW(groups, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
     return None
 
