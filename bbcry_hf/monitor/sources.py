@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Protocol
 
 import av
@@ -48,7 +47,7 @@ def open_source(name: str | None, rate: int | None = None, channels: int = 1) ->
         return NetworkStream(name)
     if name and Path(name).is_file():
         raise BbcryError("that is a file: use `bbcry scan` on it, or pipe it to `bbcry listen -`")
-    portaudio()
+    require_portaudio()
     return Microphone(name or "")
 
 
@@ -96,17 +95,18 @@ class StandardInput:
         )
 
 
-def portaudio() -> ModuleType:
+def require_portaudio() -> None:
+    """Tried in another process: loading it here would add a fifth to the monitor's memory."""
     require_extra("monitor")
-    try:
-        import sounddevice
-    except OSError as error:
-        raise BbcryError("microphones need the PortAudio library (Debian: apt install libportaudio2)") from error
-    return sounddevice
+    if subprocess.run([sys.executable, "-P", "-c", "import sounddevice"], capture_output=True).returncode:
+        raise BbcryError("microphones need the PortAudio library (Debian: apt install libportaudio2)")
 
 
 def list_microphones() -> list[dict[str, Any]]:
-    return [device for device in portaudio().query_devices() if device["max_input_channels"]]
+    require_portaudio()
+    import sounddevice
+
+    return [device for device in sounddevice.query_devices() if device["max_input_channels"]]
 
 
 @dataclass(frozen=True)

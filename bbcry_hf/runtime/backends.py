@@ -16,7 +16,7 @@ import onnxruntime
 
 INPUT_NAME, OUTPUT_NAME = "windows", "logits"
 POOLING_INPUT_NAME = "window_logits"
-TORCH_WINDOWS_PER_PASS = 4
+TORCH_WINDOWS_PER_PASS = 8
 DIGEST_KEY = "bbcry_digest"
 
 
