@@ -314,3 +314,14 @@ def test_a_microphone_is_heard_lost_and_heard_again(cry_file, tmp_path):
         assert deaf_after_s(monitor.expect("cant_hear")) <= 10
         with plugged_in():
             cry_until_heard()
+
+
+def test_ctrl_c_on_a_stalled_source_ends_cleanly():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with running([*BBCRY, "listen", "-", "--rate", 8000, "--json"], **pipes) as process:
+        process.stdin.write((room_with_cries(8, (1, 6))[::2] * 2**15).astype("<i2").tobytes())
+        process.stdin.flush()
+        wait_for(lambda: b"started" in process.stdout.readline())
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"", 0)

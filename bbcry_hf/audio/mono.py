@@ -1,6 +1,7 @@
 """Turns audio of any rate and channel count into the mono 16 kHz that the models hear."""
 
 import math
+import weakref
 
 import numpy as np
 import numpy.typing as npt
@@ -46,6 +47,8 @@ class MonoResampler:
     def __init__(self, sample_rate: float, channels: int) -> None:
         check_format(sample_rate, channels)
         self._resampler = None if sample_rate == SAMPLE_RATE else soxr.ResampleStream(sample_rate, SAMPLE_RATE, 1)
+        if self._resampler is not None:  # one that a blocked thread still holds at exit would print a page of warnings
+            weakref.finalize(self, vars(self._resampler).clear)
         self._covariance = np.zeros((channels, channels)) if channels > 1 else None
 
     def push(self, block: Samples) -> Samples:
