@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,12 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise BbcryError(f"{path} can't be written: {error.strerror}") from error
+
+
+def copy_files(source: Path, target: Path) -> None:
+    for file in filter(Path.is_file, sorted(source.rglob("*"))):
+        with replacing(target / file.relative_to(source)) as partial:
+            shutil.copyfile(file, partial)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -252,7 +252,7 @@ def test_exports_agree_with_torch_and_hold_no_local_path(cry_file, tone_corpus, 
     assert bbcry_hf.load(tmp_path).classify(cry_file).crying
 
 
-def test_an_export_that_disagrees_is_an_error_and_is_not_written(tmp_path, monkeypatch):
+def test_an_export_that_disagrees_is_an_error_and_is_not_written(cry_file, tmp_path, monkeypatch):
     folder = shutil.copytree(
         bbcry_hf.checkpoint_path("bbcry-edge"), tmp_path / "model", ignore=shutil.ignore_patterns("onnx")
     )
@@ -265,3 +265,6 @@ def test_an_export_that_disagrees_is_an_error_and_is_not_written(tmp_path, monke
     with pytest.raises(BbcryError, match="disagrees"):
         export.export_checkpoint(folder, [synthetic_cry()], ["onnx-int8"])
     assert not (folder / "onnx").exists()
+    with pytest.raises(BbcryError, match="disagrees"):
+        export.export_model("bbcry-edge", [cry_file], tmp_path / "new")
+    assert not (tmp_path / "new").exists()

@@ -17,15 +17,13 @@ EXAMPLE_NAME = "synthetic example"
 
 @app.command()
 def classify(
-    paths: Annotated[
-        list[str] | None, typer.Argument(metavar="PATH...", help="Recordings, or folders of them.")
-    ] = None,
+    paths: Annotated[list[str] | None, typer.Argument(metavar="PATH", help="Recordings, or folders of them.")] = None,
     model: Model = DEFAULT_MODEL,
     threads: Threads = None,
     json: Json = False,
     example: Annotated[bool, typer.Option("--example", help="Classify a generated, synthetic cry.")] = False,
 ) -> None:
-    """Say whether a baby is crying in each recording, and what the cry sounds like."""
+    """Say whether a baby is crying, and what the cry sounds like."""
     from ..audio import SAMPLE_RATE, find_audio
     from ..audio.example import synthetic_cry
     from ..runtime.batch import for_each_file

@@ -14,7 +14,7 @@ app = typer.Typer()
 
 @app.command()
 def inspect(corpus: CorpusArgument, json: Json = False) -> None:
-    """Count a corpus's clips and groups, and find what would spoil a study of it."""
+    """Count a corpus, and find what would spoil a study of it."""
     from ..corpora import read_corpus
     from ..corpora.audit import MIN_GROUPS, audit_corpus
 

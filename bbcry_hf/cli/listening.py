@@ -116,7 +116,10 @@ def listen(
         float, typer.Option(min=1, metavar="SECONDS", help="Send a sign of life this often.")
     ] = WatchSettings.heartbeat_s,
 ) -> None:
-    """Listen to a room, and tell when crying starts and stops, or when the sound is lost."""
+    """Listen to a room, and tell when crying starts and stops.
+
+    It also tells when the sound is lost.
+    """
     from ..monitor import listener, receivers, sources
     from ..monitor.clips import ClipRecorder
     from ..runtime.classifier import load

@@ -27,7 +27,7 @@ def evaluate(
     threads: Threads = None,
     json: Json = False,
 ) -> None:
-    """Measure a model on the groups of a corpus that it has never heard, beside controls."""
+    """Measure a model on groups that it never heard, beside controls."""
     require_extra("train")
     from ..corpora import read_corpus
     from ..evaluation.evidence import evaluate_unseen
@@ -64,7 +64,7 @@ def benchmark(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Time one window a call on one thread, beside the paper's TorchScript deployment."""
+    """Time the models beside the paper's TorchScript deployment."""
     for extra in ("train", "demo") if everything else ("torch",):
         require_extra(extra)
     from ..benchmark.window import time_windows, window_table

@@ -19,7 +19,9 @@ MODEL_HELP = f"{', '.join(SHIPPED_MODELS)}, a checkpoint folder or a Hub id."
 Model = Annotated[str, typer.Option("--model", metavar="NAME|FOLDER|HUB_ID", help=MODEL_HELP)]
 ModelArgument = Annotated[str, typer.Argument(help=MODEL_HELP)]
 CorpusArgument = Annotated[str, typer.Argument(help="A corpus folder, a CSV manifest, or a dataset's Hub id.")]
-Threads = Annotated[int | None, typer.Option(min=1, help="How many cores to use.  [default: all]", show_default=False)]
+Threads = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="How many cores to use.  [default: all]", show_default=False)
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 
 

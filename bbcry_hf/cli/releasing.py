@@ -26,7 +26,7 @@ def export(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Write ONNX (fp32 and int8) and TorchScript, and check each against torch."""
+    """Write ONNX and TorchScript, and check each against torch."""
     require_extra("export")
     from ..release.export import export_model
 

@@ -41,7 +41,7 @@ def chosen_threshold(threshold: float | None, calibration: Path | None, model: s
 
 @app.command()
 def scan(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Recordings, or folders of them.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Recordings, or folders of them.")],
     model: Model = DEFAULT_MODEL,
     threads: Threads = None,
     json: Json = False,

@@ -40,7 +40,7 @@ def train(
         float | None, typer.Option(metavar="MS", help="Fit one window, on one core here, into this time.")
     ] = None,
 ) -> None:
-    """Train a teacher and a student, then calibrate, export and measure the student."""
+    """Train, calibrate, export and measure a model of your own."""
     require_extra("train")
     from ..corpora import read_corpus
     from ..release import budget, build

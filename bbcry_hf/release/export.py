@@ -1,6 +1,5 @@
 """Exports a checkpoint, and checks each export against torch on real clips."""
 
-import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from ..augment import synthetic
 from ..corpora.corpus import Clip, load_clips
 from ..errors import BbcryError
 from ..evaluation.timing import window_seconds
-from ..files import replacing
+from ..files import copy_files
 from ..modeling import BbcryForAudioClassification
 from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS
 from ..runtime.backends import Backend, OnnxBackend, TorchBackend, load_torch_model
@@ -73,14 +72,18 @@ def export_model(model: str, paths: Sequence[str], out: Path | None = None) -> t
     folder = out or (source.folder if own else Path(f"{Path(model).absolute().name}-export"))
     if own and folder.resolve() == source.folder.resolve():
         return folder, export_checkpoint(folder, clips)
-    if (folder / WEIGHTS_NAME).exists() and Checkpoint.open(folder).digest != source.digest:
-        raise BbcryError(f"{folder} already holds another model; give a new folder with --out")
-    folder.mkdir(parents=True, exist_ok=True)
-    if source.labels[0] == NO_CRY:
-        copy_checkpoint(source, folder)
-    else:
-        load_torch_model(source.folder).with_detector(load_torch_model(SHIPPED / DEFAULT_MODEL)).save_pretrained(folder)
-    return folder, export_checkpoint(folder, clips)
+    with tempfile.TemporaryDirectory() as temporary:
+        staged = Path(temporary)
+        if source.labels[0] == NO_CRY:
+            copy_checkpoint(source, staged)
+        else:
+            detector = load_torch_model(SHIPPED / DEFAULT_MODEL)
+            load_torch_model(source.folder).with_detector(detector).save_pretrained(staged)
+        if (folder / WEIGHTS_NAME).exists() and Checkpoint.open(folder).digest != Checkpoint.open(staged).digest:
+            raise BbcryError(f"{folder} already holds another model; give a new folder with --out")
+        exports = export_checkpoint(staged, clips)
+        copy_files(staged, folder)
+    return folder, exports
 
 
 def export_checkpoint(folder: Path, clips: Iterable[Samples], formats: Sequence[str] = tuple(FILES)) -> list[Export]:
@@ -120,9 +123,7 @@ def export_checkpoint(folder: Path, clips: Iterable[Samples], formats: Sequence[
             )
         if not all(export.agrees for export in exports):
             raise DisagreementError(exports)
-        for name in (POOLING_NAME, *(export.file for export in exports)):
-            with replacing(folder / name) as partial:
-                shutil.copyfile(staged / name, partial)
+        copy_files(staged, folder)
     remove_stale_graphs(checkpoint)
     return exports
 
