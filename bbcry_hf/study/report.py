@@ -46,7 +46,7 @@ def study_tables(results: dict[str, Any]) -> list[Table]:
                 [name, decimal(found["macro_f1_difference"]), found["outcome"]]
                 for name, found in results["comparisons"].items()
             ],
-            "The interval is over test groups, for one training seed.",
+            "The interval is over test groups. It leaves out the luck of training, which ran with one seed.",
         ),
         Table(
             "Table 3: fewer layers",
@@ -92,6 +92,7 @@ def curves(results: dict[str, Any]) -> Figure:
         values = results["models"][name]["validation_accuracy"]
         axes.plot(range(1, len(values) + 1), values, marker=".", label=name)
     axes.set(xlabel="epoch", ylabel="accuracy on 1 s windows")
+    axes.locator_params(axis="x", integer=True)
     axes.legend(frameon=False)
     return figure
 

@@ -61,6 +61,7 @@ def run_study(
         "split": f"{how}, testing on {len(tested)} clips of {len({clip.group for clip in tested})} groups",
         "leaky": not by_group,
         "cautions": cautions(corpus, leaky=not by_group),
+        "frozen_convolutions": recipe.freeze_convolutions,
         "departures": departures(recipe.model_dump(mode="json"), Recipe().model_dump(mode="json")),
         "models": describe_models(folders),
         "figures": {name: classification_figures(tested, labels, values) for name, values in probabilities.items()},
