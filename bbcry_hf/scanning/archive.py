@@ -13,7 +13,7 @@ from ..errors import AudioError, BbcryError, require_extra
 from ..files import write_json
 from ..names import SHIPPED_MODELS
 from ..runtime.batch import Job, for_each_file, run_job
-from ..runtime.checkpoint import Checkpoint, checkpoint_path
+from ..runtime.checkpoint import Checkpoint
 from ..runtime.rules import EpisodeRules
 from .night import Night, scan
 
@@ -31,8 +31,10 @@ def scan_files(
     settings = [__version__, checkpoint.digest, checkpoint.config, checkpoint.reasons_proven, asdict(rules)]
     notes = {path: memory and note_path(memory, path, settings) for path in paths}
     waiting = [path for path, note in notes.items() if not (note and note.exists())]
+    # Workers have their own working folder, and on a cluster their own copy of the shipped models.
+    name = model if model in SHIPPED_MODELS else str(checkpoint.folder.absolute())
     job = partial(scan, rules=rules)
-    fresh = on_cluster(job, waiting, model, scheduler) if scheduler else for_each_file(job, waiting, model, threads)
+    fresh = on_cluster(job, waiting, name, scheduler) if scheduler else for_each_file(job, waiting, name, threads)
     unscanned = set(waiting)
     for path, note in notes.items():
         outcome = next(fresh) if path in unscanned or not note else Night.from_dict(json.loads(note.read_bytes()))
@@ -61,8 +63,6 @@ def on_cluster(job: Job[Night], paths: Sequence[str], model: str, scheduler: str
         client = Client(scheduler, timeout=10)
     except (OSError, ValueError) as error:
         raise BbcryError(f"no Dask scheduler answers at {scheduler}") from error
-    # Workers have their own working folder, and their own copy of the shipped models.
-    name = model if model in SHIPPED_MODELS else str(Path(checkpoint_path(model)).absolute())
     with client, joblib.parallel_config(backend="dask"):
-        calls = (joblib.delayed(run_job)(job, name, 1, str(Path(path).absolute())) for path in paths)
+        calls = (joblib.delayed(run_job)(job, model, 1, str(Path(path).absolute())) for path in paths)
         yield from joblib.Parallel(-1, return_as="generator")(calls)
