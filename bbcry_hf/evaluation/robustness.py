@@ -31,20 +31,24 @@ CURVES = {
 def measure_robustness(classifier: Classifier, corpus: Corpus, clips: Sequence[Clip]) -> dict[str, Any]:
     clips = [clip for clip in clips if clip.label != UNSURE]
     conditions = Conditions(corpus, clips)
+    groups, cry = column(clips, "group"), column(clips, "label") != NO_CRY
 
-    clean, cry = score_clips(classifier, clips), column(clips, "label") != NO_CRY
+    def scored(named: dict[Any, Condition], title: str) -> dict[Any, np.ndarray]:
+        return {
+            name: score_clips(classifier, clips, under(condition, clips))
+            for name, condition in tqdm(named.items(), title, disable=None, leave=False)
+        }
 
-    def figures(condition: Condition) -> dict[str, Any]:
-        logits = score_clips(classifier, clips, under(condition, clips))
-        kept = share(column(clips, "group")[cry], same_answer(clean, logits, classifier.threshold)[cry])
+    by_condition = scored(conditions.all(), "Conditions")
+    by_snr = scored({snr: partial(conditions.noisy_room, snr) for snr in SNRS_DB}, "Noise levels")
+
+    def figures(logits: np.ndarray) -> dict[str, Any]:
+        kept = share(groups[cry], same_answer(by_condition["clean"], logits, classifier.threshold)[cry])
         return threshold_figures(clips, logits, classifier.threshold) | {"same_answer": kept}
 
-    def measured(named: dict[Any, Condition], title: str) -> dict[Any, Any]:
-        return {name: figures(condition) for name, condition in tqdm(named.items(), title, disable=None, leave=False)}
-
     return {
-        "conditions": measured(conditions.all(), "Conditions"),
-        "snr_db": measured({snr: partial(conditions.noisy_room, snr) for snr in SNRS_DB}, "Noise levels"),
+        "conditions": {name: figures(logits) for name, logits in by_condition.items()},
+        "snr_db": {snr: figures(logits) for snr, logits in by_snr.items()},
     }
 
 
