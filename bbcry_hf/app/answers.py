@@ -27,7 +27,7 @@ def answer_clip(classifier: Classifier, path: str) -> tuple[str, dict[str, Any]]
     """The answer as HTML, and the same fields as `bbcry classify --json`."""
     name, recording = Path(path).name, Recording(path, MAX_CLIP_S)
     try:
-        waveform = np.concatenate(list(recording.blocks()))
+        waveform = recording.waveform()
     except AudioError as error:
         return problem(name, error), {"name": name, "error": str(error)}
     logits, duration_s = classifier.score_blocks([waveform])

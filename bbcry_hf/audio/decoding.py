@@ -140,6 +140,12 @@ class Recording:
             raise AudioError("it is damaged beyond reading" if decoder.damage else "it holds no audio samples")
         self._report(decoder, declared_s)
 
+    def waveform(self) -> Samples:
+        samples = bytearray()  # grows in place, where joining the blocks would need room for two copies
+        for block in self.blocks():
+            samples += block.tobytes()
+        return np.frombuffer(samples, np.float32)
+
     def _open(self) -> InputContainer:
         status = self.path.stat()
         if stat.S_ISDIR(status.st_mode):
@@ -168,9 +174,7 @@ class Recording:
 def load_audio(path: str | os.PathLike[str]) -> Samples:
     """A whole recording as mono float32 at 16 kHz. Warns if part of it was lost."""
     recording = Recording(path)
-    samples = bytearray()  # grows in place, where joining the blocks would need room for two copies
-    for block in recording.blocks():
-        samples += block.tobytes()
+    waveform = recording.waveform()
     for warning in recording.warnings:
         warnings.warn(f"{path}: {warning}", stacklevel=2)
-    return np.frombuffer(samples, np.float32)
+    return waveform
