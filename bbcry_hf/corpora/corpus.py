@@ -30,6 +30,8 @@ class Clip:
     end_s: float | None = None
     check: bool = False
     """For measuring only: never trained on, nor mixed into training."""
+    tune: bool = False
+    """For making choices: always in validation, where it stands for sources that a model never heard."""
     model_label: str | None = None
     """What a model made of an `unsure` clip. It may be trained on, and is never used for measuring."""
 

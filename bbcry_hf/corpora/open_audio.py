@@ -1,4 +1,4 @@
-"""The open audio that the shipped models learn from: a folder with `clips.csv`."""
+"""The open audio that the shipped models learn from: a folder with `clips.csv`, and perhaps `more.csv`."""
 
 import csv
 from collections import defaultdict
@@ -7,6 +7,7 @@ from pathlib import Path
 from ..names import NO_CRY, SOME_CRY, UNSURE
 from .corpus import Clip, Corpus
 
+CLIP_TABLES = ("clips.csv", "more.csv")
 TRUSTED_REASONS = "corvin"  # elsewhere a reason is a parent's guess
 YAMNET_NO_CRY, YAMNET_CRY = 0.2, 0.8
 
@@ -28,12 +29,16 @@ def yamnet_scores(path: Path) -> dict[str, float]:
     return {str(path.parent / row["path"]): float(row["baby_cry"]) for row in read_table(path)} if path.exists() else {}
 
 
+def read_rows(folder: Path) -> list[dict[str, str]]:
+    return [row for name in CLIP_TABLES if (folder / name).exists() for row in read_table(folder / name)]
+
+
 def read_open_audio(folder: Path) -> Corpus:
     yamnet = yamnet_scores(folder / "yamnet.csv")
     clips: list[Clip] = []
     rooms: list[Clip] = []
     licences, repos = defaultdict(set), defaultdict(set)
-    for row in read_table(folder / "clips.csv"):
+    for row in read_rows(folder):
         if row["use"] == "copy":
             continue
         path = str(folder / row["path"])
@@ -44,10 +49,11 @@ def read_open_audio(folder: Path) -> Corpus:
             row["kind"],
             row["corpus"],
             check=row["use"] == "check",
+            tune=row["use"] == "tune",
             model_label=model_label(row["kind"], yamnet.get(path)) if row["label"] == UNSURE else None,
         )
         (rooms if row["label"] == "room" else clips).append(clip)
-        if not clip.check:
+        if row["use"] == "train":
             licences[clip.source].add(row["licence"])
             repos[clip.source].add(row["repo"])
     credits = [

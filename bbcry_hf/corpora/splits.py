@@ -22,9 +22,12 @@ class Split:
 
 
 def split_clips(clips: Sequence[Clip], validation: float, test: float, seed: int, by_group: bool = True) -> Split:
-    """Stratified by source and label. `check` clips are always test. `by_group=False` leaks, on purpose."""
+    """Stratified by source and label. `by_group=False` leaks, on purpose.
+
+    `tune` clips are always validation, and `check` clips always test.
+    """
     train_ids: list[int] = []
-    validation_ids: list[int] = []
+    validation_ids = [index for index, clip in enumerate(clips) if clip.tune]
     test_ids = [index for index, clip in enumerate(clips) if clip.check]
     for groups in strata(clips, seed, by_group):
         # Training needs a group of each stratum first, then testing, then validation.
@@ -49,10 +52,10 @@ def fold_splits(clips: Sequence[Clip], folds: int, validation: float, seed: int,
 
 def strata(clips: Sequence[Clip], seed: int, by_group: bool) -> Iterator[list[list[int]]]:
     """Shuffled groups of clip indices, stratum by stratum. A group with several labels goes with its rarest."""
-    checked = {clip.group for clip in clips if clip.check}
+    set_aside = {clip.group for clip in clips if clip.check or clip.tune}
     groups: dict[Key, list[int]] = defaultdict(list)
     for index, clip in enumerate(clips):
-        if clip.group not in checked:
+        if clip.group not in set_aside:
             groups[clip.group if by_group else index].append(index)
     frequency = Counter(label for members in groups.values() for label in {clips[index].label for index in members})
     by_stratum = defaultdict(list)

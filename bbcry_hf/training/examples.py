@@ -41,8 +41,13 @@ class Examples:
     def batch(self, rows: list[int], columns: list[str]) -> Batch:
         batch = {name: self._read(name, rows) for name in columns if name in self.tables}
         if len(batch) < len(columns):
-            audio, labels = zip(*(self.windows[row] for row in rows), strict=True)
-            batch = {"input_values": torch.from_numpy(np.stack(audio)), "labels": torch.tensor(labels)} | batch
+            windows = [self.windows[row] for row in rows]
+            drawn = {
+                "input_values": torch.from_numpy(np.stack([window.audio for window in windows])),
+                "labels": torch.tensor([window.allowed for window in windows]),
+                "kinds": torch.tensor([window.kind for window in windows]),
+            }
+            batch = drawn | batch
         return {name: batch[name] for name in columns}
 
     def dataset(self, columns: list[str]) -> Dataset:

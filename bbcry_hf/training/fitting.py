@@ -28,7 +28,7 @@ WARMUP = 0.04
 MAX_LOADER_WORKERS = 8
 LOG_NAME = "log.json"
 SHOWN_FIGURES = {"loss": "loss", "eval_macro_f1": "validation macro-F1"}
-DISTILLATION_SETTINGS = {"method", "temperature", "hidden_weight", "hard_label_weight"}
+DISTILLATION_SETTINGS = {"method", "temperature", "hidden_weight", "hard_label_weight", "kind_weight"}
 
 
 class StepTimer(TrainerCallback):
@@ -76,6 +76,7 @@ def fit(
     folder: Path,
     seed: int,
     precision: torch.dtype | None,
+    kinds: int = 0,
 ) -> None:
     """Trains, from the last whole checkpoint if there is one. `folder` appears only when the work is finished."""
     state = PartialState()
@@ -111,6 +112,7 @@ def fit(
         seed=seed,
         report_to="none",
         disable_tqdm=False,
+        num_kinds=kinds,
         **distillation,
     )
     timer = StepTimer()

@@ -52,6 +52,8 @@ class Stage(Schedule):
     temperature: PositiveFloat = 2.0
     hidden_weight: float = 1.0
     hard_label_weight: float = 0.0
+    kind_weight: float = 0.0
+    """Weight of a second head's loss, which names each drawn window's kind of sound."""
     optimizer: Literal["adam", "muon"] = "adam"
     mine: bool = False
     """Draw more of the cry-free sounds that the model so far takes for crying."""
@@ -106,8 +108,8 @@ class Recipe(Settings):
             raise ValueError("only the last of several stages may have a `reason_layer`")
         if self.stages[0].mine:
             raise ValueError("the first stage has no model to mine with")
-        if any(stage.mine and not stage.windows for stage in self.stages):
-            raise ValueError("a stage that mines needs `windows`")
+        if any((stage.mine or stage.kind_weight) and not stage.windows for stage in self.stages):
+            raise ValueError("a stage with `mine` or `kind_weight` needs `windows`")
         return self
 
     def drawing_for(self, schedule: Schedule) -> Self:

@@ -25,7 +25,7 @@ from .fitting import fit
 from .recipe import Recipe, Schedule, Stage
 from .store import AudioStore, fingerprint
 from .teacher import load_teacher
-from .windows import DrawnWindows, PlainWindows, Windows
+from .windows import DrawnWindows, PlainWindows, Windows, sound_kinds
 
 logger = logging.getLogger(__name__)
 
@@ -99,6 +99,8 @@ class Run:
             columns += ["teacher_logits"] + ["teacher_states"] * (stage.method != "logits")
         elif teacher and frozen:
             columns.append("input_values")
+        if stage.kind_weight:
+            columns.append("kinds")
         self._fit(model, teacher, stage, examples, columns, folder)
         return folder
 
@@ -128,7 +130,8 @@ class Run:
             plain = PlainWindows(self.corpus, self.store, clips)
             validation = self.examples(plain, features="features" in columns).dataset(columns[:2])
         set_seed(self.recipe.seed)
-        fit(model, teacher, schedule, examples.dataset(columns), validation, folder, self.recipe.seed, self.precision)
+        train, kinds = examples.dataset(columns), len(sound_kinds(self.corpus))
+        fit(model, teacher, schedule, train, validation, folder, self.recipe.seed, self.precision, kinds)
 
     def _new_student(self) -> BbcryForAudioClassification:
         if self.config.front_end != "waveform":

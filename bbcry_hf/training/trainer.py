@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
+import torch.nn.functional as F
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from transformers import Trainer, TrainingArguments, default_data_collator
@@ -16,7 +17,7 @@ from ..modeling import BbcryForAudioClassification
 from .losses import hidden_loss, label_loss, prediction_loss, uniform_layer_weights
 from .recipe import METHODS
 
-HEADS_NAME = "distillation.safetensors"
+HEADS_NAME, KIND_CLASSIFIER_NAME = "distillation.safetensors", "kinds.safetensors"
 
 
 @dataclass
@@ -28,12 +29,17 @@ class DistillationArguments(TrainingArguments):
         temperature: t in Eq. 4.
         hidden_weight: Weight of the hidden-state term.
         hard_label_weight: Weight of a loss on the true labels, beside the teacher's.
+        kind_weight: Weight of a second head's loss, which names each window's kind of sound. Telling a cat from a
+            siren teaches more about sounds than calling both `no_cry`. The head is dropped after training.
+        num_kinds: How many kinds there are. Each example then has `kinds`, a number below this.
     """
 
     method: str = "adaptive"
     temperature: float = 2.0
     hidden_weight: float = 1.0
     hard_label_weight: float = 0.0
+    kind_weight: float = 0.0
+    num_kinds: int = 0
     remove_unused_columns: bool = False
 
 
@@ -63,10 +69,11 @@ class DistillationHeads(nn.Module):
 class Distiller(nn.Module):
     """Everything that learns, in one module, so that it is optimised, synchronised and saved together."""
 
-    def __init__(self, student: BbcryForAudioClassification, heads: DistillationHeads | None) -> None:
+    def __init__(self, student: BbcryForAudioClassification, heads: DistillationHeads | None, kinds: int = 0) -> None:
         super().__init__()
         self.student = student
         self.heads = heads
+        self.kind_classifier = nn.Linear(student.config.hidden_size, kinds) if kinds else None
         self.config = student.config  # the trainer reads it for the model card
 
     def train(self, mode: bool = True) -> Self:
@@ -78,10 +85,18 @@ class Distiller(nn.Module):
 
     def forward(self, input_values: Tensor | None = None, features: Tensor | None = None) -> dict[str, Tensor]:
         features, states, logits = run_layers(self.student, input_values, features)
-        if self.heads is None:
-            return {"logits": logits}
-        projected = self.heads.w(torch.stack(states, dim=1))
-        return {"logits": logits, "projected": projected, "layer_weights": self.heads.layer_weights(features)}
+        outputs = {"logits": logits}
+        if self.heads is not None:
+            outputs["projected"] = self.heads.w(torch.stack(states, dim=1))
+            outputs["layer_weights"] = self.heads.layer_weights(features)
+        if self.kind_classifier is not None:
+            outputs["kind_logits"] = self.kind_classifier(states[-1].mean(1))
+        return outputs
+
+    def training_heads(self) -> dict[str, nn.Module]:
+        """What learns beside the student, by the name of the file that keeps it for resuming."""
+        heads = {HEADS_NAME: self.heads, KIND_CLASSIFIER_NAME: self.kind_classifier}
+        return {name: head for name, head in heads.items() if head is not None}
 
 
 def run_layers(
@@ -126,7 +141,7 @@ class DistillationTrainer(Trainer):
         self.student, self.heads = model, heads
         self.teacher = None if teacher is None else teacher.to(args.device).eval()
         self._terms: dict[str, list[Tensor]] = defaultdict(list)
-        self.distiller = Distiller(model, heads)
+        self.distiller = Distiller(model, heads, args.num_kinds if args.kind_weight else 0)
         super().__init__(model=self.distiller, args=args, **kwargs)
 
     def compute_loss(  # type: ignore[override]
@@ -146,6 +161,8 @@ class DistillationTrainer(Trainer):
             if args.hard_label_weight:
                 terms["label_loss"] = args.hard_label_weight * label_loss(logits, inputs["labels"])
         if model.training:
+            if "kind_logits" in outputs:
+                terms["kind_loss"] = args.kind_weight * F.cross_entropy(outputs["kind_logits"].float(), inputs["kinds"])
             for name, term in terms.items():
                 self._terms[name].append(term.detach())
         loss = torch.stack(list(terms.values())).sum()
@@ -169,13 +186,14 @@ class DistillationTrainer(Trainer):
     def _save(self, output_dir: str | None = None, state_dict: dict | None = None) -> None:
         folder = Path(output_dir or self.args.output_dir or ".")
         self.student.save_pretrained(folder)
-        if self.heads is not None and folder.name.startswith("checkpoint-"):
-            save_file(self.heads.state_dict(), folder / HEADS_NAME)
+        if folder.name.startswith("checkpoint-"):
+            for name, head in self.distiller.training_heads().items():
+                save_file(head.state_dict(), folder / name)
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: nn.Module | None = None) -> None:
         self.student.load_state_dict(load_file(Path(resume_from_checkpoint, SAFE_WEIGHTS_NAME)))
-        if self.heads is not None:
-            self.heads.load_state_dict(load_file(Path(resume_from_checkpoint, HEADS_NAME)))
+        for name, head in self.distiller.training_heads().items():
+            head.load_state_dict(load_file(Path(resume_from_checkpoint, name)))
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         """The stock one also uploads a pickle of the arguments, with local paths in it."""

@@ -3,7 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from tqdm import tqdm
@@ -16,12 +16,21 @@ from .recipe import Recipe
 from .store import AudioStore, fingerprint
 
 NO_CRY_SHARE = 0.6
-# Adults' laughs and children's speech, played faster, reach an infant's pitch and formants.
-NO_CRY_SPEEDS = {0.78: 0.12, 1.0: 0.52, 1.3: 0.2, 1.65: 0.16}
+# Played faster, adults' laughs and children's speech reach an infant's pitch and formants. Slower, so do birds.
+NO_CRY_SPEEDS = {0.52: 0.05, 0.76: 0.11, 1.0: 0.44, 1.3: 0.17, 1.7: 0.15, 2.2: 0.08}
+NO_CRY_REVERSED = 0.2
 TALK_KINDS = ("speech", "music", "singing")
 MIN_NOISE_S = 4
-SYNTHETIC_SOUNDS = 400
+SYNTHETIC, SYNTHETIC_SOUNDS = "synthetic", 400
 MINED_SHARE, MINING_DRAWS = 0.5, 3
+
+
+class Window(NamedTuple):
+    audio: Samples
+    allowed: list[bool]
+    """Which of the model's labels are right for it."""
+    kind: int = 0
+    """Its place in `sound_kinds`."""
 
 
 class Windows(Protocol):
@@ -29,8 +38,12 @@ class Windows(Protocol):
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, row: int) -> tuple[Samples, list[bool]]:
-        """A window, and which labels are right for it."""
+    def __getitem__(self, row: int) -> Window: ...
+
+
+def sound_kinds(corpus: Corpus) -> list[str]:
+    """Crying, and then each kind of cry-free sound."""
+    return [SOME_CRY, *sorted({SYNTHETIC, *(clip.kind for clip in corpus.clips if clip.training_label == NO_CRY)})]
 
 
 class PlainWindows:
@@ -49,13 +62,12 @@ class PlainWindows:
     def __len__(self) -> int:
         return len(self.places)
 
-    def __getitem__(self, row: int) -> tuple[Samples, list[bool]]:
+    def __getitem__(self, row: int) -> Window:
         index, start = self.places[row]
         windower = Windower()
         whole = windower.push(self.store.audio(index)[start : start + WINDOW_SAMPLES] / np.float32(32768))
-        return (whole if len(whole) else windower.finish())[0], self.corpus.allowed(
-            self.store.clips[index].training_label
-        )
+        audio = (whole if len(whole) else windower.finish())[0]
+        return Window(audio, self.corpus.allowed(self.store.clips[index].training_label))
 
 
 class DrawnWindows:
@@ -65,6 +77,7 @@ class DrawnWindows:
         self, corpus: Corpus, store: AudioStore, indices: Sequence[int], recipe: Recipe, count: int, seed: int
     ) -> None:
         self.corpus, self.count, self.seed = corpus, count, seed
+        self.kinds = sound_kinds(corpus)
         self.clips = [store.clips[index] for index in indices]
         self.versions = [store.versions(index, recipe.augmentation.codecs) for index in indices]
         self.augmenter = build_augmenter(corpus, self.clips, [versions[0] for versions in self.versions], recipe)
@@ -83,10 +96,12 @@ class DrawnWindows:
     def __len__(self) -> int:
         return self.count
 
-    def __getitem__(self, row: int) -> tuple[Samples, list[bool]]:
+    def __getitem__(self, row: int) -> Window:
         rng = np.random.default_rng([self.seed, row])
         index, speed, _ = self.items[np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1])]
-        return self._render(index, speed, rng), self.corpus.allowed(self.clips[index].training_label)
+        clip = self.clips[index]
+        kind = self.kinds.index(clip.kind if clip.training_label == NO_CRY else SOME_CRY)
+        return Window(self._render(index, speed, rng), self.corpus.allowed(clip.training_label), kind)
 
     def mined(self, cry_probabilities: Callable[[Samples], np.ndarray], model_key: str) -> Self:
         """A copy that spends part of its cry-free draws on the sounds and speeds that the model takes for crying."""
@@ -108,7 +123,10 @@ class DrawnWindows:
 
     def _render(self, index: int, speed: float, rng: np.random.Generator) -> Samples:
         versions = self.versions[index]
-        return self.augmenter(versions[rng.integers(len(versions))], rng, speed)
+        audio = versions[rng.integers(len(versions))]
+        if self.clips[index].training_label == NO_CRY and rng.random() < NO_CRY_REVERSED:
+            audio = audio[::-1]
+        return self.augmenter(audio, rng, speed)
 
     def _add_synthetic_sounds(self, count: int) -> None:
         rng = np.random.default_rng(0)
@@ -118,7 +136,7 @@ class DrawnWindows:
             lambda n, _: np.zeros(n, np.float32),
         ]
         for number in range(count):
-            self.clips.append(Clip("", NO_CRY, f"synthetic-{number}", "synthetic", "synthetic"))
+            self.clips.append(Clip("", NO_CRY, f"synthetic-{number}", SYNTHETIC, SYNTHETIC))
             self.versions.append([makers[number % len(makers)](3 * SAMPLE_RATE, rng)])
 
 
