@@ -19,7 +19,7 @@ EXTRA_MODULES = {
         "matplotlib",
     ),
     "monitor": ("paho", "sounddevice", "httpx"),
-    "cluster": ("distributed", "joblib"),
+    "cluster": ("distributed",),
     "demo": ("gradio", "websockets", "wheel"),
 }
 

@@ -57,7 +57,7 @@ class BbcryConfig(PreTrainedConfig):
         classifier_proj_size: Width of the projector before the classifier.
         hidden_act: Activation of the feed-forward blocks.
         dropout: Dropout inside the transformer.
-        pooled_windows: A clip's cry log-odds is the mean of this many of its highest windows.
+        pooled_windows: The cry log-odds of a clip of up to 10.5 s is the mean of this many of its highest windows.
         cry_threshold: The cry probability from which a clip counts as crying.
         reason_thresholds: The score that each reason needs before it is named.
         detector_config: Configuration of a second network that alone decides whether there is a cry.
@@ -123,6 +123,9 @@ class BbcryConfig(PreTrainedConfig):
         super().__init__(**kwargs)
         if reason_layer and not (front_end == "log_mel" and 1 <= reason_layer <= len(conv_dim)):
             raise ValueError("reason_layer must name one of a log-mel front end's convolutions.")
+        self.check_labels()
+
+    def check_labels(self) -> None:
         if NO_CRY in self.labels[1:]:
             raise ValueError(f"{NO_CRY!r} must be the first label.")
 

@@ -9,14 +9,17 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel, Wav2Vec2FeatureExtractor
 from transformers import initialization as init
 from transformers.modeling_outputs import SequenceClassifierOutput
-from transformers.utils import can_return_tuple
+from transformers.utils import can_return_tuple, logging
 
 from .configuration_bbcry import HOP_SAMPLES, NO_CRY, SAMPLE_RATE, WINDOW_SAMPLES, BbcryConfig
 from .encoder import Encoder
 from .front_ends import LogMelFrontEnd, WaveformFrontEnd
+from .pooling import pool_windows
 
 WINDOWS_PER_PASS = 8  # bounds the memory that a long clip needs
-REASON_LENIENCY = 2.0  # log-odds: the breaths and whimpers around a cry tell of its reason too
+HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
+
+logger = logging.get_logger("transformers.bbcry")
 
 
 class BbcryNetwork(nn.Module):
@@ -62,9 +65,55 @@ class BbcryForAudioClassification(PreTrainedModel):
 
     def __init__(self, config: BbcryConfig) -> None:
         super().__init__(config)
+        config.check_labels()  # `from_pretrained` sets new ones after the config has checked its own
         self.network = BbcryNetwork(config, len(config.labels) - bool(config.detector_config))
         self.detector = BbcryNetwork(BbcryConfig(**config.detector_config), 1) if config.detector_config else None
         self.post_init()
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """As for any model, except that an output trained for one label is never passed off as another's.
+
+        With other labels and `ignore_mismatched_sizes=True`, the outputs start afresh, even where their number fits.
+        Without it, reasons may be renamed, but no label may move, and `no_cry` must stay.
+        """
+        loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        if pretrained_model_name_or_path is not None:
+            model: Any = loaded[0] if isinstance(loaded, tuple) else loaded
+            options = {name: kwargs[name] for name in HUB_OPTIONS if name in kwargs}
+            stored = BbcryConfig.from_pretrained(pretrained_model_name_or_path, **options)
+            model._relabel(stored.labels, afresh=kwargs.get("ignore_mismatched_sizes", False))
+        return loaded
+
+    @torch.no_grad()
+    def _relabel(self, trained: list[str], afresh: bool) -> None:
+        labels = self.config.labels
+        if labels == trained:
+            return
+        keeps_detector = self.config.detects_cries and trained[0] == NO_CRY
+        if not afresh:
+            moved = any(new != old and new in trained for new, old in zip(labels, trained, strict=False))
+            if moved or (not keeps_detector and NO_CRY in (labels[0], trained[0])):
+                raise ValueError(
+                    f"These weights were trained for {trained}, not {labels}. "
+                    "Pass `ignore_mismatched_sizes=True` to start their outputs afresh."
+                )
+            return
+        outputs = self.output_layers()
+        kept_rows = int(keeps_detector and (len(outputs) > 1 or len(labels) == len(trained)))
+        for layer in outputs:
+            layer.weight[kept_rows:] = 0
+            layer.bias[kept_rows:] = 0
+            kept_rows = 0
+        logger.warning(f"The outputs for {labels} are new, so this model needs training before it is used.")
+
+    def output_layers(self) -> list[nn.Linear]:
+        """The last layers, whose rows in this order are the labels."""
+        layers = [self.detector.classifier] if self.detector else []
+        layers.append(self.network.classifier)
+        if self.network.reason_head is not None:
+            layers.append(cast(nn.Linear, self.network.reason_head[-1]))
+        return layers
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
@@ -91,7 +140,9 @@ class BbcryForAudioClassification(PreTrainedModel):
             labels: Label ids, (batch,), for a cross-entropy loss.
             output_hidden_states: Also return each layer's states, (batch, frames, hidden_size), averaged over windows.
         """
-        clips = list(input_values)
+        if input_values.ndim != 2 or input_values.is_complex():
+            raise ValueError(f"input_values must be real and (batch, samples), not {tuple(input_values.shape)}.")
+        clips = list(input_values if input_values.is_floating_point() else input_values.float())
         if attention_mask is not None:
             clips = [
                 clip if mask.all() else clip[mask.bool()] for clip, mask in zip(clips, attention_mask, strict=True)
@@ -133,17 +184,10 @@ class BbcryForAudioClassification(PreTrainedModel):
         return torch.cat([outputs[:, :1], outputs[:, 1:].log_softmax(1)], dim=1)
 
     def pool(self, window_logits: Tensor) -> Tensor:
-        """One clip's logits from those of its windows. A single window passes through unchanged.
-
-        The most cry-like windows decide whether there is a cry, so a short one in a long recording counts.
-        Each window has a say in the reason as far as it is a cry.
-        """
+        """One clip's logits from those of its windows. A single window passes through unchanged."""
         if not self.config.detects_cries:
             return window_logits.mean(0).log_softmax(0)
-        against_cry, reasons = window_logits[:, :1], window_logits[:, 1:]
-        strongest = against_cry.sort(0).values[: self.config.pooled_windows]
-        weights = (-F.softplus(against_cry - REASON_LENIENCY)).softmax(0)
-        return torch.cat([strongest.mean(0), (weights * reasons).sum(0).log_softmax(0)])
+        return pool_windows(window_logits, self.config.pooled_windows)
 
     def with_detector(self, source: "BbcryForAudioClassification") -> "BbcryForAudioClassification":
         """This model of cries alone, with `source`'s cry detector inside it and `no_cry` as its first label."""

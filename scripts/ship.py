@@ -3,8 +3,8 @@
 With no arguments it only rewrites the docs.
 """
 
-import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from bbcry_hf.evaluation.summary import result_tables
@@ -12,17 +12,30 @@ from bbcry_hf.names import SHIPPED_MODELS
 from bbcry_hf.release.card import model_card
 from bbcry_hf.release.staging import copy_checkpoint
 from bbcry_hf.runtime.checkpoint import SHIPPED, Checkpoint
+from bbcry_hf.runtime.classifier import load
 
 ROOT = Path(__file__).resolve().parent.parent
 
 
 def ship(source: str, name: str) -> None:
-    checkpoint, folder = Checkpoint.open(Path(source)), SHIPPED / name
-    shutil.rmtree(folder, ignore_errors=True)
-    copy_checkpoint(checkpoint, folder)
-    for module in folder.glob("*.py"):  # linked, so that the model's code is in the repository once
-        module.unlink()
-        module.symlink_to(f"../../../modeling/{module.name}")
+    """The source may be the shipped folder itself, so that is only replaced once its successor is whole."""
+    if name not in SHIPPED_MODELS:
+        sys.exit(f"NAME must be {' or '.join(SHIPPED_MODELS)}")
+    checkpoint, folder = load(Path(source)).checkpoint, SHIPPED / name
+    if folder.resolve() in checkpoint.folder.resolve().parents:
+        sys.exit(f"{source} is inside the folder that it would replace")
+    with tempfile.TemporaryDirectory(dir=SHIPPED) as temporary:
+        staged = Path(temporary, name)
+        copy_checkpoint(checkpoint, staged)
+        for module in staged.glob("*.py"):  # linked, so that the model's code is in the repository once
+            module.unlink()
+            module.symlink_to(f"../../../modeling/{module.name}")
+        for path in staged.rglob("*"):
+            if path.is_file() and not path.is_symlink():
+                path.chmod(0o644)
+        if folder.exists():
+            folder.rename(Path(temporary, "earlier"))
+        staged.rename(folder)
 
 
 def generated_docs() -> dict[Path, str]:

@@ -13,7 +13,8 @@ from ..audio import HOP_S, SAMPLE_RATE, Recording, Samples
 from ..errors import AudioError
 from ..pages import render
 from ..runtime import wording
-from ..runtime.classifier import Classifier, cry_probability
+from ..runtime.classifier import Classifier
+from ..runtime.decision import cry_probability
 from ..scanning.formats import as_diary
 from ..scanning.night import Night
 from ..text import span
@@ -30,17 +31,18 @@ def answer_clip(classifier: Classifier, path: str) -> tuple[str, dict[str, Any]]
         waveform = recording.waveform()
     except AudioError as error:
         return problem(name, error), {"name": name, "error": str(error)}
-    logits, duration_s = classifier.score_blocks([waveform])
-    verdict = classifier.judge(logits, duration_s)
-    verdict.path, verdict.warnings = name, recording.warnings
-    crying = [verdict.crying and cry_probability(odds) >= classifier.threshold for odds in logits[:, 0].tolist()]
+    scores = classifier.score([waveform])
+    verdict = classifier.judge(scores, recording)
+    verdict.path = name
+    against_cry = scores.window_logits[:, 0].tolist()
+    crying = [verdict.crying and cry_probability(odds) >= classifier.threshold for odds in against_cry]
     html = render(
         "answer.html",
         verdict=verdict,
         wording=wording,
         span=span,
         spectrogram=spectrogram(waveform),
-        marks=marks(np.array(crying), duration_s),
+        marks=marks(np.array(crying), scores.duration_s),
     )
     fields = asdict(verdict) | wording.notice_field(verdict.reason)
     fields["name"] = fields.pop("path")  # gradio_client would try to download anything that has a path

@@ -1,9 +1,9 @@
 """Any file, array or stream in; mono 16 kHz blocks and 1 s windows out."""
 
 from .arrays import array_blocks, to_waveform
-from .decoding import Recording, load_audio
 from .discovery import find_audio
 from .mono import SAMPLE_RATE, MonoResampler, Samples
+from .recording import Recording, load_audio
 from .windows import HOP_S, HOP_SAMPLES, WINDOW_S, WINDOW_SAMPLES, Windower
 
 __all__ = [

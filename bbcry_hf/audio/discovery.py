@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 SUFFIXES = frozenset(
@@ -60,9 +61,16 @@ def find_audio(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
         found: list[str] = []
         for folder, subfolders, names in os.walk(path, onerror=lambda error, add=found.append: add(error.filename)):  # type: ignore[misc]
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            found += [os.path.join(folder, name) for name in sorted(names) if is_recording(name)]  # noqa: PTH118 (keeps the spelling)
+            found += [os.path.join(folder, name) for name in sorted(names) if is_recording(Path(folder, name))]  # noqa: PTH118 (keeps the spelling)
         yield from found or [path]
 
 
-def is_recording(name: str) -> bool:
-    return not name.startswith(".") and Path(name).suffix.lower() in SUFFIXES
+def is_recording(path: Path) -> bool:
+    """A named pipe is left out, since opening it would hold up the whole folder."""
+    return not path.name.startswith(".") and path.suffix.lower() in SUFFIXES and not is_pipe(path)
+
+
+def is_pipe(path: Path) -> bool:
+    with suppress(OSError):  # the reader reports a file that it can't reach
+        return path.is_fifo()
+    return False

@@ -1,11 +1,26 @@
 """A synthetic cry, for trying Bbcry without a recording. Tuned to the shipped models, it says nothing of accuracy."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 import numpy as np
 
+from .encoding import encode
 from .mono import SAMPLE_RATE, Samples
 
 FORMANTS_HZ = ((1101, 330), (2610, 522))  # centre and width
 HARMONICS = 12
+
+
+@contextmanager
+def example_file() -> Iterator[Path]:
+    """The cry as a file, so that trying Bbcry tries its decoder too."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "synthetic-cry.flac")
+        path.write_bytes(encode(synthetic_cry()))
+        yield path
 
 
 def synthetic_cry(duration_s: float = 6.0, seed: int = 0) -> Samples:

@@ -20,6 +20,8 @@ OPPOSITE_PHASE = -0.5  # correlation with the loudest channel
 
 
 def check_format(sample_rate: float, channels: int) -> None:
+    if not isinstance(sample_rate, int | float | np.integer | np.floating):
+        raise AudioError(f"the sample rate must be a number, not {sample_rate!r}")
     if not MIN_RATE <= sample_rate <= MAX_RATE:
         raise AudioError(f"a sample rate of {sample_rate:g} Hz is outside the limits ({MIN_RATE} to {MAX_RATE} Hz)")
     if not 1 <= channels <= MAX_CHANNELS:
@@ -46,7 +48,9 @@ class MonoResampler:
 
     def __init__(self, sample_rate: float, channels: int) -> None:
         check_format(sample_rate, channels)
-        self._resampler = None if sample_rate == SAMPLE_RATE else soxr.ResampleStream(sample_rate, SAMPLE_RATE, 1)
+        self._resampler = (
+            None if sample_rate == SAMPLE_RATE else soxr.ResampleStream(float(sample_rate), SAMPLE_RATE, 1)
+        )
         if self._resampler is not None:  # one that a blocked thread still holds at exit would print a page of warnings
             weakref.finalize(self, vars(self._resampler).clear)
         self._covariance = np.zeros((channels, channels)) if channels > 1 else None

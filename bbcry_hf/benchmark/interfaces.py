@@ -18,7 +18,7 @@ from ..audio import SAMPLE_RATE, Samples, load_audio
 from ..audio.encoding import encode
 from ..audio.example import synthetic_cry
 from ..evaluation.summary import Table
-from ..runtime.backends import hide_weight_bars
+from ..runtime.backends import no_weight_bars
 from ..runtime.checkpoint import checkpoint_path
 from ..runtime.classifier import Classifier, load
 from .jobs import Job, call, process
@@ -109,10 +109,10 @@ def time_libraries(model: str, inputs: Inputs) -> Iterator[Job]:
 
     from ..release.export import TORCHSCRIPT_NAME, TorchScriptBackend
 
-    hide_weight_bars()
     classifier = load(model, threads=1)
     scripted = Classifier(classifier.checkpoint, TorchScriptBackend(inputs.folder / "export" / TORCHSCRIPT_NAME))
-    pipe = pipeline("audio-classification", checkpoint_path(model))
+    with no_weight_bars():
+        pipe = pipeline("audio-classification", checkpoint_path(model))
     interfaces: dict[str, Callable[[Path], object]] = {
         "Python": classifier.classify,
         "TorchScript": scripted.classify,

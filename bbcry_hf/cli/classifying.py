@@ -9,7 +9,7 @@ from ..errors import AudioError, BbcryError
 from ..names import DEFAULT_MODEL
 from ..runtime import wording
 from ..runtime.verdict import Verdict
-from .output import Json, Model, Threads, complain, report_failure, say, say_json
+from .output import Json, Model, Threads, complain, exit_status, report_failure, say, say_json
 
 app = typer.Typer()
 EXAMPLE_NAME = "synthetic example"
@@ -24,28 +24,30 @@ def classify(
     example: Annotated[bool, typer.Option("--example", help="Classify a generated, synthetic cry.")] = False,
 ) -> None:
     """Say whether a baby is crying, and what the cry sounds like."""
-    from ..audio import SAMPLE_RATE, find_audio
-    from ..audio.example import synthetic_cry
+    from ..audio import find_audio
+    from ..audio.example import example_file
     from ..runtime.batch import for_each_file
     from ..runtime.classifier import Classifier, load
 
     if not paths and not example:
         raise BbcryError("give a recording or a folder, or try --example")
-    failed = spoke_of_reasons = False
+    unreadable = not_heard = spoke_of_reasons = False
     if example:
-        verdict = load(model, threads).classify(synthetic_cry(), SAMPLE_RATE)
+        with example_file() as file:
+            verdict = load(model, threads).classify(file)
         verdict.path = EXAMPLE_NAME
         spoke_of_reasons |= report(verdict, json)
     files = list(find_audio(paths or []))
     for path, outcome in zip(files, for_each_file(Classifier.classify, files, model, threads), strict=True):
         if isinstance(outcome, AudioError):
-            failed = True
+            unreadable = True
             report_failure(path, outcome, json)
         else:
+            not_heard |= bool(outcome.warnings) and not outcome.crying
             spoke_of_reasons |= report(outcome, json)
     if spoke_of_reasons and not json:
         say("", wording.DISCLAIMER)
-    raise typer.Exit(int(failed))
+    raise exit_status(unreadable, not_heard)
 
 
 def report(verdict: Verdict, json: bool) -> bool:

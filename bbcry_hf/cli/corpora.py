@@ -1,24 +1,26 @@
 """`bbcry inspect` and `bbcry fetch`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ..errors import require_extra
+from ..names import NO_CRY
 from ..text import span
-from .output import CorpusArgument, Json, complain, say, say_json, say_table
+from .output import CorpusArgument, Json, Labels, complain, renamings, say, say_json, say_table
 
 app = typer.Typer()
 
 
 @app.command()
-def inspect(corpus: CorpusArgument, json: Json = False) -> None:
+def inspect(corpus: CorpusArgument, label: Labels = None, json: Json = False) -> None:
     """Count a corpus, and find what would spoil a study of it."""
     from ..corpora import read_corpus
     from ..corpora.audit import MIN_GROUPS, audit_corpus
 
-    summary = audit_corpus(read_corpus(corpus)).summary()
+    summary = audit_corpus(read_corpus(corpus, renamings(label))).summary()
     if json:
         say_json(summary)
     else:
@@ -27,12 +29,10 @@ def inspect(corpus: CorpusArgument, json: Json = False) -> None:
             f"{summary['name']}: {summary['clips']} clips in {summary['groups']} groups ({span(lengths['total'])})",
             "",
         )
-        say_table(
-            ["label", "clips", "groups"],
-            ([name, str(n["clips"]), str(n["groups"])] for name, n in summary["labels"].items()),
-        )
+        read_as = summary["read_as"]
+        say_table(["label", "clips", "groups", "read as", "written as"], label_rows(summary["labels"], read_as))
+        say("", f"Groups: {read_as['group']}.", f"Times: {read_as['times']}.")
         say(
-            "",
             f"Clips last {lengths['shortest']:.1f} to {lengths['longest']:.1f} s (median {lengths['median']:.1f} s).",
         )
         say("Sample rates: " + ", ".join(f"{rate} Hz ({count})" for rate, count in summary["sample_rates"].items()))
@@ -47,6 +47,13 @@ def inspect(corpus: CorpusArgument, json: Json = False) -> None:
     for path, cause in summary["unreadable"].items():
         complain(f"{path}: {cause}")
     raise typer.Exit(int(bool(summary["unreadable"])))
+
+
+def label_rows(labels: dict[str, Any], read_as: dict[str, Any]) -> Iterator[list[str]]:
+    for label, counts in labels.items():
+        meaning = "crying" if label in read_as["crying"] else "not crying" if label == NO_CRY else "unsure"
+        spellings = [written for written, read in read_as["renamed"].items() if read == label]
+        yield [label, str(counts["clips"]), str(counts["groups"]), meaning, ", ".join(spellings)]
 
 
 @app.command()

@@ -102,6 +102,10 @@ def listen(
     mqtt: Annotated[
         str | None, typer.Option(envvar="BBCRY_MQTT", metavar="URL", help="mqtt://user:password@host")
     ] = None,
+    ca_file: Annotated[
+        Path | None,
+        typer.Option(envvar="BBCRY_CA_FILE", help="Also trust these PEM certificates, for your own camera or broker."),
+    ] = None,
     clips: Annotated[Path | None, typer.Option(help="Keep a clip of each episode in this folder.")] = None,
     threshold: Threshold = None,
     calibration: Calibration = None,
@@ -122,6 +126,7 @@ def listen(
     """
     from ..monitor import listener, receivers, sources
     from ..monitor.clips import ClipRecorder
+    from ..monitor.trust import Trust
     from ..runtime.classifier import load
 
     if context.args:  # the usual message would repeat them, passwords and all
@@ -134,12 +139,13 @@ def listen(
         raise BbcryError(f"there is no event {unknown.pop()!r}; choose from {', '.join(get_args(Kind))}")
     show_progress_messages()
     rules = EpisodeRules(chosen_threshold(threshold, calibration, model), min_duration, cooldown)
-    audio, classifier = sources.open_source(source, rate, channels), load(model, threads=1)
+    trust = Trust(ca_file)
+    audio, classifier = sources.open_source(source, trust, rate, channels), load(model, threads=1)
     stop = threading.Event()
     terminal = Terminal(json, stop)
     chosen: list[tuple[str, receivers.Receiver]] = [("output", terminal)]
-    chosen += [("webhook", receivers.webhook(url)) for url in webhook or []]
-    chosen += [("push", receivers.webhook(url, plain=True)) for url in push or []]
+    chosen += [("webhook", receivers.webhook(url, trust)) for url in webhook or []]
+    chosen += [("push", receivers.webhook(url, trust, plain=True)) for url in push or []]
     if log:
         chosen.append(("log", receivers.event_log(log)))
     if command:
@@ -148,7 +154,7 @@ def listen(
         require_extra("monitor")
         from ..monitor.mqtt import MqttReceiver
 
-        chosen.append(("MQTT", MqttReceiver(mqtt, name)))
+        chosen.append(("MQTT", MqttReceiver(mqtt, name, trust)))
     recorder = ClipRecorder(clips) if clips else None
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

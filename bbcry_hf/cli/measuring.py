@@ -8,7 +8,7 @@ import typer
 
 from ..errors import require_extra
 from ..names import DEFAULT_MODEL, SHIPPED_MODELS
-from .output import CorpusArgument, Json, Model, Threads, say, say_json, say_results, say_tables
+from .output import CorpusArgument, Json, Labels, Model, Threads, renamings, say, say_json, say_results, say_tables
 
 app = typer.Typer()
 
@@ -17,6 +17,7 @@ app = typer.Typer()
 def evaluate(
     corpus: CorpusArgument,
     model: Model = DEFAULT_MODEL,
+    label: Labels = None,
     conditions: Annotated[
         bool, typer.Option("--conditions", help="Also measure in rooms and noise, and through codecs.")
     ] = False,
@@ -35,12 +36,12 @@ def evaluate(
     from ..evaluation.robustness import measure_robustness, plot_against_snr, robustness_table
     from ..runtime.classifier import load
 
-    classifier, source = load(model, threads), read_corpus(corpus)
+    classifier, source = load(model, threads), read_corpus(corpus, renamings(label))
     clips, results = evaluate_unseen(classifier, source)
     tables = []
     if conditions:
         results["robustness"] = measure_robustness(classifier, source, clips)
-        plot_against_snr(results["robustness"], Path(model).name, plot)
+        plot = plot_against_snr(results["robustness"], Path(model).name, plot)
         tables.append(robustness_table(results["robustness"]))
     if nights:
         results["nights"] = measure_nights(classifier, source, clips, nights)

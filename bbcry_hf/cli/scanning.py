@@ -12,7 +12,7 @@ from ..names import DEFAULT_MODEL
 from ..runtime import wording
 from ..runtime.rules import EpisodeRules
 from ..text import span
-from .output import Json, Model, Threads, complain, report_failure, say, say_json
+from .output import Json, Model, Threads, complain, exit_status, report_failure, say, say_json
 
 if TYPE_CHECKING:
     from ..scanning.night import Night
@@ -72,45 +72,53 @@ def scan(
         raise BbcryError("--start is one recording's clock time, and there are several")
     if out:
         (out / ".finished").mkdir(parents=True, exist_ok=True)
-    nights, failed, named_a_reason = [], False, False
+    nights, unreadable = [], False
     outcomes = scan_files(files, model, rules, threads, out and out / ".finished", dask)
     for path, night in tqdm(outcomes, "Scanning", len(files), leave=False, unit="file", disable=len(files) < 2 or None):
         with tqdm.external_write_mode():
             if isinstance(night, AudioError):
-                failed = True
+                unreadable = True
                 report_failure(path, night, json)
                 continue
             night.start = start
-            nights += [night] * bool(out)
-            named_a_reason |= any(episode.reason for episode in night.episodes)
+            nights.append(night)
             report_night(night, json)
     if out and nights:
         from ..scanning.formats import write_outputs
 
-        write_outputs(nights, out)
+        written = write_outputs(nights, out)
         if not json:
-            say(f"The diary is {out / 'diary.html'}.")
-    if named_a_reason and not json:
+            say(f"The diary is {written[0]}.")
+    if not json and any(episode.reason for night in nights for episode in night.episodes):
         say("", wording.DISCLAIMER)
-    raise typer.Exit(int(failed))
+    raise exit_status(unreadable, not_heard=any(night.warnings and not night.episodes for night in nights))
 
 
 def report_night(night: "Night", json: bool) -> None:
     for warning in night.warnings:
         complain(f"{night.title}: {warning}")
-    if not json:
-        crying = (
-            f"{len(night.episodes)} bout(s), {span(night.crying_s)} of crying"
-            if night.episodes
-            else "No baby crying heard"
-        )
-        say(f"{night.title}: {crying} in {span(night.duration_s)}.")
+    if json:
+        say_night_as_json(night)
+        return
+    if night.episodes:
+        found = f"{len(night.episodes)} bout(s), {span(night.crying_s)} of crying"
+        missed = f" {span(night.unheard_s)} could not be heard." if night.unheard else ""
+        say(f"{night.title}: {found} in {span(night.duration_s)}.{missed}")
+    else:
+        found = wording.no_crying(night.duration_s, night.unheard, night.warnings)
+        say(f"{night.title}: {found} in {span(night.duration_s)}.")
     for episode in night.episodes:
-        if json:
-            say_json({"path": night.title} | asdict(episode) | wording.notice_field(episode.reason))
-        else:
-            likeness = wording.likeness(episode.reason) if episode.reason else ""
-            say(f"  {night.when(episode.start_s)}  for {span(episode.duration_s)}. {likeness}".rstrip())
+        likeness = wording.likeness(episode.reason) if episode.reason else ""
+        say(f"  {night.when(episode.start_s)}  for {span(episode.duration_s)}. {likeness}".rstrip())
+
+
+def say_night_as_json(night: "Night") -> None:
+    """Printing nothing means a quiet night that was heard whole."""
+    losses = {"warnings": night.warnings, "unheard": night.unheard} if night.warnings else {}
+    for episode in night.episodes:
+        say_json({"path": night.title} | asdict(episode) | wording.notice_field(episode.reason) | losses)
+    if losses and not night.episodes:
+        say_json({"path": night.title, "error": "; ".join(night.warnings)} | losses)
 
 
 @app.command()
@@ -142,13 +150,16 @@ def calibrate(
 ) -> None:
     """Set the threshold for your own room."""
     from ..runtime.classifier import load
-    from ..scanning.room import calibrate_room
+    from ..scanning.room import calibrate_room, check_replaceable
 
+    check_replaceable(out)
     classifier = load(model)
     try:
-        room = calibrate_room(classifier, recording, false_alarms, max_missed)
+        room, warnings = calibrate_room(classifier, recording, false_alarms, max_missed)
     except AudioError as error:
         raise BbcryError(f"{recording}: {error}") from error
+    for warning in warnings:
+        complain(f"{recording}: {warning}")
     room.save(out)
     say(
         f"Threshold {room.threshold:.3f} (default {classifier.threshold:.3f}): {room.false_alarms_per_night:.1f} false "

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..errors import require_extra
-from .output import CorpusArgument, say, say_results, say_tables, show_progress_messages
+from .output import CorpusArgument, Labels, renamings, say, say_results, say_tables, show_progress_messages
 
 app = typer.Typer()
 
@@ -35,6 +35,7 @@ def train(
     recipe: RecipeFile = None,
     changes: Changes = None,
     split: SplitKind = None,
+    label: Labels = None,
     max_size: Annotated[float | None, typer.Option(metavar="KB", help="Fit the file that runs into this size.")] = None,
     max_latency: Annotated[
         float | None, typer.Option(metavar="MS", help="Fit one window, on one core here, into this time.")
@@ -51,9 +52,11 @@ def train(
     settings = read_recipe(recipe, [*(changes or []), *[f"split={split}"] * bool(split)])
     cost = None
     if max_size is None and max_latency is None:
-        folder = build.train(read_corpus(corpus), settings, out)
+        folder = build.train(read_corpus(corpus, renamings(label)), settings, out)
     else:
-        folder, cost = budget.train_within(read_corpus(corpus), settings, out, budget.Budget(max_size, max_latency))
+        folder, cost = budget.train_within(
+            read_corpus(corpus, renamings(label)), settings, out, budget.Budget(max_size, max_latency)
+        )
     if is_main_process():
         say_results(Checkpoint.open(folder).evidence, [cost] if cost else [])
         say(f"The model is in {folder}. Try: bbcry classify --model {folder} RECORDING")
@@ -66,6 +69,7 @@ def study(
     recipe: RecipeFile = None,
     changes: Changes = None,
     split: SplitKind = None,
+    label: Labels = None,
     folds: Annotated[int | None, typer.Option(min=2, help="Use this many folds in place of one split.")] = None,
     uncached: Annotated[bool, typer.Option("--uncached", help="Also train v4 the slow way, to compare.")] = False,
 ) -> None:
@@ -77,7 +81,7 @@ def study(
 
     show_progress_messages()
     settings = read_recipe(recipe, [*(changes or []), *[f"split={split}"] * bool(split)])
-    results = run_study(read_corpus(corpus), settings, out, folds, uncached)
+    results = run_study(read_corpus(corpus, renamings(label)), settings, out, folds, uncached)
     if results:
         say_tables(study_tables(results))
         say(

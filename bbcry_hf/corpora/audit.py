@@ -11,9 +11,9 @@ from tqdm import tqdm
 
 from ..audio import SAMPLE_RATE, Recording
 from ..errors import AudioError, CorpusError
+from ..names import NO_CRY, UNSURE
 from ..text import printable
 from .corpus import UNGROUPED_CAUTION, Corpus, cut_clips
-from .splits import Split
 
 logger = logging.getLogger(__name__)
 
@@ -39,18 +39,6 @@ class Audit:
         for path, warnings in self.damaged.items():
             logger.warning("%s", printable(f"{path}: {'; '.join(warnings)}"))
 
-    def without_copies(self, split: Split) -> Split:
-        """Leaves out of validation and test any audio that an earlier split already holds."""
-        rank = {index: rank for rank, part in enumerate((split.train, split.validation, split.test)) for index in part}
-        repeats = set()
-        for same in self.copies:
-            ranks = {index: rank[index] for index in same if index in rank}
-            repeats |= {index for index in ranks if ranks[index] > min(ranks.values())}
-        validation, test = (
-            [index for index in part if index not in repeats] for part in (split.validation, split.test)
-        )
-        return Split(split.train, validation, test)
-
     def summary(self) -> dict[str, Any]:
         clips = self.corpus.clips
         by_label = defaultdict(list)
@@ -65,6 +53,12 @@ class Audit:
             "clips": len(clips),
             "groups": len({clip.group for clip in clips}),
             "labels": labels,
+            "read_as": {
+                "crying": [label for label in labels if label not in (NO_CRY, UNSURE)],
+                "renamed": self.corpus.renamed,
+                "group": self.corpus.group_source,
+                "times": self.corpus.time_source,
+            },
             "duration_s": {
                 "total": sum(durations),
                 "shortest": min(durations),

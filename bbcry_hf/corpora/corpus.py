@@ -13,6 +13,7 @@ from ..audio import SAMPLE_RATE, Recording, Samples
 from ..errors import AudioError, CorpusError
 from ..names import NO_CRY, SOME_CRY, UNSURE
 
+EACH_FILE, WHOLE_FILES = "none, so each file is its own", "none, so each clip is a whole file"
 UNGROUPED_CAUTION = (
     "Each file is its own group, so nothing rules out one infant, or pieces of one recording, on both sides of a split."
     " Figures may then measure memory of voices and rooms, and they prove no reason."
@@ -90,8 +91,11 @@ def load_clips(clips: Sequence[Clip]) -> Iterator[Samples]:
 class Corpus:
     name: str
     clips: list[Clip]
-    grouped: bool = True
-    """False when nothing says which clips share an infant, so that each file had to be its own group."""
+    group_source: str = "given with the clips"
+    """What says which clips share an infant, in words."""
+    time_source: str = WHOLE_FILES
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The labels that were written otherwise, and what each was read as."""
     rooms: list[Clip] = field(default_factory=list)
     credits: list[str] = field(default_factory=list)
     tables: Path | None = None
@@ -107,7 +111,8 @@ class Corpus:
     @cached_property
     def has_real_groups(self) -> bool:
         """One file a group is no evidence that infants are kept apart, whatever the column is called."""
-        return self.grouped and len({clip.group for clip in self.clips}) < len({clip.path for clip in self.clips})
+        groups, files = {clip.group for clip in self.clips}, {clip.path for clip in self.clips}
+        return EACH_FILE not in self.group_source and len(groups) < len(files)
 
     def allowed(self, label: str) -> list[bool]:
         """Which of the model's labels are right for a clip with this label."""

@@ -12,7 +12,8 @@ from tqdm import tqdm
 
 from ..audio.encoding import encode
 from ..errors import AudioError, CorpusError
-from ..files import write_bytes, write_text
+from ..files import write_bytes
+from ..outputs import write_output
 from .corpus import Clip
 
 HOST = "https://raw.githubusercontent.com"
@@ -49,7 +50,7 @@ def fetch(folder: Path, sources: list[str] | None = None, host: str = HOST) -> i
         )
     present = [line for line, row in zip(lines, rows, strict=True) if (folder / row["path"]).exists()]
     for name in TABLES:
-        write_text(folder / name, header + "".join(present) if name == "clips.csv" else shipped_table(name))
+        write_output(folder / name, header + "".join(present) if name == "clips.csv" else shipped_table(name))
     return len(wanted)
 
 

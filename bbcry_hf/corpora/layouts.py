@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..errors import CorpusError
 from ..names import SOME_CRY
-from .corpus import Clip, Corpus
-from .manifest import normal_label
+from .corpus import EACH_FILE, Clip, Corpus
+from .labels import normal_label
 
 SPLIT_FOLDERS = ("data", "train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing")
 CHILLANTO_NAME = re.compile(r"(?P<recording>\d{4})\d{6}")
@@ -36,7 +36,11 @@ def read_chillanto(folder: Path, files: list[Path]) -> Corpus | None:
         label = next((name for name in CHILLANTO_CLASSES if name in class_folder), None)
         if match and label and not class_folder.startswith("full"):
             clips.append(Clip(str(file), label, f"recording-{match['recording']}"))
-    return Corpus("Baby Chillanto", clips, credits=["Baby Chillanto (INAOE)"]) if 2 * len(clips) > len(files) else None
+    return (
+        Corpus("Baby Chillanto", clips, "the recording, in each name", credits=["Baby Chillanto (INAOE)"])
+        if 2 * len(clips) > len(files)
+        else None
+    )
 
 
 def read_corvin(folder: Path, files: list[Path]) -> Corpus | None:
@@ -46,7 +50,7 @@ def read_corvin(folder: Path, files: list[Path]) -> Corpus | None:
         if (match := CORVIN_NAME.fullmatch(file.stem))
     ]
     credit = 'Corvin et al., "Pain cues override identity cues in baby cries" (MIT)'
-    return Corpus("Corvin", clips, credits=[credit]) if len(clips) == len(files) else None
+    return Corpus("Corvin", clips, "the infant, in each name", credits=[credit]) if len(clips) == len(files) else None
 
 
 def read_donateacry(folder: Path, files: list[Path]) -> Corpus | None:
@@ -60,7 +64,7 @@ def read_donateacry(folder: Path, files: list[Path]) -> Corpus | None:
     for name, versions in uploads.items():
         file = min(versions, key=lambda version: version.suffix.casefold() == ".wav")
         clips.append(Clip(str(file), DONATEACRY_REASONS.get(name[-2:], SOME_CRY), name[:36]))  # "dk": don't know
-    return Corpus("Donate-a-Cry", clips, credits=["Donate-a-Cry (ODbL 1.0)"])
+    return Corpus("Donate-a-Cry", clips, "the contributor, in each name", credits=["Donate-a-Cry (ODbL 1.0)"])
 
 
 def is_split_folder(name: str) -> bool:
@@ -82,7 +86,7 @@ def read_class_folders(folder: Path, files: list[Path]) -> Corpus:
         Clip(str(file), normal_label(parts[0]), parts[1].casefold() if grouped else "/".join(parts))
         for file, parts in places.items()
     ]
-    return Corpus(folder.resolve().name, clips, grouped)
+    return Corpus(folder.resolve().name, clips, "the folder under each label's" if grouped else EACH_FILE)
 
 
 LAYOUTS: tuple[Callable[[Path, list[Path]], Corpus | None], ...] = (

@@ -60,7 +60,7 @@ def read_open_audio(folder: Path) -> Corpus:
         f"{source} ({'; '.join(sorted(licences[source]))}), from {', '.join(sorted(repos[source]))}"
         for source in sorted(licences)
     ]
-    return Corpus("open audio", clips, rooms=rooms, credits=credits, tables=folder)
+    return Corpus("open audio", clips, "the column 'group'", rooms=rooms, credits=credits, tables=folder)
 
 
 def model_label(kind: str, yamnet: float | None) -> str | None:

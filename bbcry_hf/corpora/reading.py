@@ -1,6 +1,7 @@
 """Chooses a corpus's reader from its layout."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from ..audio import find_audio
 from ..errors import CorpusError
 from ..hub import download, is_hub_id
 from .corpus import Corpus
+from .labels import with_meanings
 from .layouts import LAYOUTS, is_split_folder
 from .manifest import read_manifest
 from .open_audio import is_open_audio, read_open_audio
@@ -17,12 +19,15 @@ from .tables import read_dataset, read_json_lines, read_stored_dataset
 MANIFEST_READERS = {"manifest.csv": read_manifest, "metadata.csv": read_manifest, "metadata.jsonl": read_json_lines}
 
 
-def read_corpus(source: Any) -> Corpus:
-    """A folder, a CSV manifest, a `datasets` Dataset or a Hub id, as clips with labels and groups."""
+def read_corpus(source: Any, labels: Mapping[str, str] | None = None) -> Corpus:
+    """A folder, a CSV manifest, a `datasets` Dataset or a Hub id, as clips with labels and groups.
+
+    `labels` says what some of the corpus's own mean, as in `{"0": "no_cry"}`.
+    """
     corpus = read_path(Path(source)) if isinstance(source, str | os.PathLike) else read_dataset(source)
     if not corpus.clips:
         raise CorpusError(f"{source} holds no clips")
-    return corpus
+    return with_meanings(corpus, labels or {})
 
 
 def read_path(path: Path) -> Corpus:
@@ -43,7 +48,12 @@ def read_folder(folder: Path) -> Corpus:
     if (folder / "dataset_info.json").exists() or (folder / "dataset_dict.json").exists():
         return read_stored_dataset(folder, saved=True)
     if parts := read_manifests(folder):
-        return Corpus(folder.name, [clip for part in parts for clip in part.clips], all(part.grouped for part in parts))
+        return Corpus(
+            folder.name,
+            [clip for part in parts for clip in part.clips],
+            "; ".join(dict.fromkeys(part.group_source for part in parts)),
+            "; ".join(dict.fromkeys(part.time_source for part in parts)),
+        )
     files = [file for file in map(Path, find_audio([folder])) if file != folder]
     if files:
         return next(corpus for reader in LAYOUTS if (corpus := reader(folder, files)))

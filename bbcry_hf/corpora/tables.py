@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ from ..audio import to_waveform
 from ..audio.encoding import encode
 from ..errors import CorpusError, require_extra
 from ..files import write_bytes
+from .columns import PATHS, Columns, plain
 from .corpus import Clip, Corpus
-from .manifest import GROUP_COLUMNS, normal_label, normal_name
+from .labels import normal_name
 
 
 def read_stored_dataset(folder: Path, saved: bool) -> Corpus:
@@ -53,22 +55,43 @@ def read_dataset(dataset: Any, name: str = "dataset") -> Corpus:
     if isinstance(dataset, dict):
         dataset = datasets.concatenate_datasets(list(dataset.values()))
     features = dataset.features
-    audio = next((column for column in ("audio", "path") if column in features), None)
-    group = next((column for column in GROUP_COLUMNS if column in features), None)
-    if audio is None or "label" not in features:
-        raise CorpusError(f"{name} needs the columns 'audio' (or 'path') and 'label'; it has {', '.join(features)}")
-    if isinstance(features[audio], datasets.Audio):
-        dataset = dataset.cast_column(audio, datasets.Audio(decode=False))
-    names = getattr(features["label"], "names", None)
-    cache = Path(datasets.config.HF_DATASETS_CACHE, "bbcry-audio")
-    clips = []
-    for number, row in enumerate(dataset.with_format(None)):
-        if row["label"] in (None, -1) or row[audio] is None or (group and row[group] is None):
-            raise CorpusError(f"row {number} of {name} has no label, audio or group")
-        path = audio_file(row[audio], cache)
-        label = normal_label(str(names[row["label"]] if names else row["label"]))
-        clips.append(Clip(path, label, normal_name(str(row[group])) if group else Path(path).name))
-    return Corpus(name, clips, grouped=group is not None)
+    try:
+        columns = find_columns(features)
+        if isinstance(features[columns.path], datasets.Audio):
+            dataset = dataset.cast_column(columns.path, datasets.Audio(decode=False))
+        names = getattr(features[columns.label], "names", None)
+        cache = Path(datasets.config.HF_DATASETS_CACHE, "bbcry-audio")
+        clips, rows = [], []
+        for number, row in enumerate(dataset.with_format(None)):
+            label, group = row[columns.label], row[columns.group] if columns.group else ""
+            if label in (None, -1) or row[columns.path] is None or group is None:
+                raise ValueError(f"row {number} has no label, audio or group")
+            path = audio_file(row[columns.path], cache)
+            cells = {column: "" if value is None else str(value) for column, value in row.items() if is_cell(value)}
+            if isinstance(row[columns.path], str):
+                rows.append(cells)
+            start_s, end_s = columns.read_times(cells)
+            label = columns.read_label(str(names[label] if names else label))
+            group = normal_name(str(group)) if columns.group else Path(path).name
+            clips.append(Clip(path, label, group, start_s=start_s, end_s=end_s))
+        columns.check_repeats(rows)
+    except ValueError as error:
+        raise CorpusError(f"{name} can't be used: {error}") from error
+    return Corpus(name, clips, columns.group_source, columns.time_source)
+
+
+def find_columns(features: Any) -> Columns:
+    """Audio inside the table is already cut, so times beside it tell only where it came from."""
+    header = [name for name in features if name == "audio" or plain(name) not in PATHS or "audio" not in features]
+    columns = Columns.find(header)
+    if columns is None:
+        raise ValueError(f"it needs the columns 'audio' (or 'path') and 'label', and has {', '.join(features)}")
+    holds_paths = getattr(features[columns.path], "dtype", None) in ("string", "large_string")
+    return columns if holds_paths else replace(columns, times={})
+
+
+def is_cell(value: Any) -> bool:
+    return not isinstance(value, dict | list | bytes)
 
 
 def audio_file(value: Any, cache: Path) -> str:

@@ -1,52 +1,49 @@
 """Measures a checkpoint on clips that it never heard. A checkpoint's `evidence.json` is made of this."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from ..corpora import Clip, Corpus, Split
+from ..corpora import Clip, Corpus
 from ..corpora.audit import audit_corpus
 from ..corpora.corpus import UNGROUPED_CAUTION
 from ..corpora.open_audio import yamnet_scores
 from ..errors import CorpusError
-from ..names import NO_CRY, UNSURE
+from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS, UNSURE
+from ..runtime.checkpoint import Checkpoint
 from ..runtime.classifier import Classifier
 from .conditions import fixed_mixes
 from .detection import detection_figures, ranking_figures
 from .reasons import answer_figures, answers, reason_figures
 from .scoring import score_clips
+from .summary import left_out_sentence
+from .unseen import detector_cautions, unseen_clips
 
 LEAKY_CAUTION = "LEAKY: the split is random, so the same infants are in training and test. These figures flatter."
-NO_RECORD_CAUTION = (
-    "This model has no record of the groups that it learned from. If any are in this corpus, the figures flatter."
-)
-
-
-def group_mark(group: str) -> str:
-    """Lets a checkpoint recognise the groups that it has heard without carrying their names."""
-    return hashlib.sha256(group.encode(errors="backslashreplace")).hexdigest()[:8]
 
 
 def evaluate_unseen(classifier: Classifier, corpus: Corpus) -> tuple[list[Clip], dict[str, Any]]:
     """The clips of groups that the model neither trained nor was tuned on, and its results on them."""
-    record = classifier.checkpoint.evidence.get("seen_groups")
-    seen = set((record or "").split())
-    audit = audit_corpus(corpus)
-    audit.require_readable()
-    heard = [group_mark(clip.group) in seen for clip in corpus.clips]
-    split = Split(np.flatnonzero(heard).tolist(), [], np.flatnonzero(np.logical_not(heard)).tolist())
-    clips = [corpus.clips[index] for index in audit.without_copies(split).test]
-    if not clips:
-        raise CorpusError(f"the model has heard every group of {corpus.name}, so nothing is left to test it on")
-    results = measure(classifier, corpus, clips)
-    if record is None:
-        results["cautions"].append(NO_RECORD_CAUTION)
-    if unknown := sorted({clip.label for clip in clips if clip.has_reason} - set(classifier.checkpoint.reasons)):
+    checkpoint = classifier.checkpoint
+    audit_corpus(corpus).require_readable()
+    unseen = unseen_clips(checkpoint, corpus.clips)
+    if not unseen.clips:
+        raise CorpusError(f"nothing of {corpus.name} is left to test on. {left_out_sentence(unseen.left_out)}")
+    results = measure(classifier, corpus, unseen.clips) | {"left_out": unseen.left_out}
+    results["cautions"] += unseen.cautions
+    if checkpoint.config.get("detector_config"):
+        name = checkpoint.evidence.get("recipe", {}).get("detector")
+        results["cautions"] += detector_cautions(
+            Checkpoint.open(name if name in SHIPPED_MODELS else DEFAULT_MODEL), unseen.clips
+        )
+    if unknown := sorted({clip.label for clip in unseen.clips if clip.has_reason} - set(checkpoint.reasons)):
         results["cautions"].append(f"The model has no label for {', '.join(unknown)}: those clips count only as cries.")
-    return clips, results
+    if "reasons" in results and not unseen.is_certain:
+        results["reasons"]["proven"] = False
+        results["reasons"]["doubts"].append("the model may have heard this audio")
+    return unseen.clips, results
 
 
 def cautions(corpus: Corpus, leaky: bool) -> list[str]:
@@ -69,7 +66,7 @@ def measure(
     results["cry_scores"] = np.sort(expit(-logits[cries, 0])).round(5).tolist()
     if len(checkpoint.reasons) > 1 and cries:
         results["answers"] = answer_figures(
-            [clips[row] for row in cries], answers(checkpoint, logits[cries]), checkpoint.reasons
+            [clips[row] for row in cries], answers(classifier.decision, logits[cries]), checkpoint.reasons
         )
         if rows := [row for row in cries if clips[row].label in checkpoint.reasons]:
             known = [clips[row] for row in rows]

@@ -16,7 +16,8 @@ from ..corpora.corpus import load_clips
 from ..errors import CorpusError
 from ..names import NO_CRY, UNSURE
 from ..runtime.classifier import Classifier
-from ..runtime.episodes import Change, Stream
+from ..runtime.episodes import Stream
+from ..runtime.tracking import Change
 from .conditions import TEST_SEED, Conditions, stretch_of
 from .intervals import share
 from .summary import Table, counted

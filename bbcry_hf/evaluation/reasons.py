@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from ..corpora import Clip, Corpus
 from ..corpora.audit import MIN_TEST_GROUPS
-from ..runtime.checkpoint import Checkpoint
-from ..runtime.classifier import pick_reason
+from ..runtime.decision import Decision
 from .controls import run_controls
 from .detection import calibration_error
 from .intervals import auc, column, figure, share
@@ -81,15 +80,11 @@ def doubts_about(figures: dict[str, Any], controls: dict[str, Any], leaky: bool,
     return doubts
 
 
-def answers(checkpoint: Checkpoint, logits: np.ndarray) -> list[str]:
+def answers(decision: Decision, logits: np.ndarray) -> list[str]:
     """What `classify` would say of each clip, were the model's reasons proven."""
-    config = checkpoint.config
+    decision = replace(decision, reasons_proven=True)
     return [
-        pick_reason(dict(zip(checkpoint.reasons, np.exp(row[1:]), strict=True)), config["reason_thresholds"])
-        or UNSURE_OF_REASON
-        if expit(-row[0]) >= config["cry_threshold"]
-        else NOT_HEARD
-        for row in logits
+        (decision.reason(row) or UNSURE_OF_REASON) if decision.is_crying(row) else NOT_HEARD for row in logits.tolist()
     ]
 
 

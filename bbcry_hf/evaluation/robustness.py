@@ -1,5 +1,6 @@
 """Detection under each hard condition, and against the signal-to-noise ratio."""
 
+import io
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -11,8 +12,8 @@ from scipy.special import expit
 from tqdm import tqdm
 
 from ..corpora import Clip, Corpus
-from ..files import replacing
 from ..names import NO_CRY, UNSURE
+from ..outputs import write_output
 from ..runtime.classifier import Classifier
 from .conditions import SNRS_DB, Condition, Conditions, under
 from .detection import threshold_figures
@@ -74,7 +75,7 @@ def robustness_table(results: dict[str, Any]) -> Table:
     return Table("Hard conditions", ["", *CURVES.values(), "cries that keep their answer"], rows, note)
 
 
-def plot_against_snr(results: dict[str, Any], title: str, path: Path) -> None:
+def plot_against_snr(results: dict[str, Any], title: str, path: Path) -> Path:
     figure = Figure(figsize=(6.4, 3.8), layout="constrained")
     axes = figure.subplots()
     by_snr = results["snr_db"]
@@ -89,5 +90,6 @@ def plot_against_snr(results: dict[str, Any], title: str, path: Path) -> None:
     axes.set_title(title, parse_math=False)
     axes.grid(alpha=0.3)
     axes.legend(loc="center right", frameon=False)
-    with replacing(path) as partial_path:
-        figure.savefig(partial_path, dpi=130)
+    image = io.BytesIO()
+    figure.savefig(image, format=path.suffix[1:] or "png", dpi=130)
+    return write_output(path, image.getvalue())

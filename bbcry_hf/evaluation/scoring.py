@@ -22,5 +22,5 @@ def score_clips(classifier: Classifier, clips: Sequence[Clip], audio: Iterable[S
     """Each clip's logits, (clips, labels). `audio` stands in for the clips' own, as when it is mixed with noise."""
     logits = np.zeros((len(clips), len(classifier.checkpoint.labels)))
     for row, waveform in enumerate(tqdm(audio or load_clips(clips), "Scoring", len(clips), leave=False, disable=None)):
-        logits[row] = classifier.pool(classifier.score_blocks([waveform])[0])
+        logits[row] = classifier.pool(classifier.score([waveform]))
     return logits

@@ -10,6 +10,12 @@ CONTROL_NAMES = {
     "grouped_probe": "MFCC probe, groups kept apart",
     "random_probe": "MFCC probe, random seconds (LEAKY)",
 }
+LEFT_OUT_CAUSES = {
+    "heard_audio": "hold audio that the model was trained or tuned on",
+    "group_of_heard_audio": "are of the same groups as those",
+    "heard_group_name": "are of groups with the names of ones that the model heard",
+    "repeats_training": "are of groups that repeat audio of the training or validation split",
+}
 NOTHING = "-"
 
 
@@ -45,6 +51,13 @@ def percent(figure: Mapping[str, Any] | None, of: int | None = None) -> str:
 
 def counted(figure: Mapping[str, Any] | None) -> str:
     return percent(figure, figure["clips"] if figure else None)
+
+
+def left_out_sentence(left_out: Mapping[str, int]) -> str:
+    causes = [f"{count} {LEFT_OUT_CAUSES[cause]}" for cause, count in left_out.items() if count]
+    return (
+        f"{sum(left_out.values())} clips were left out: {', and '.join(causes)}." if causes else "No clip was left out."
+    )
 
 
 def result_tables(results: Mapping[str, Any]) -> list[Table]:

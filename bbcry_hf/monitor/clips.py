@@ -1,6 +1,7 @@
 """Keeps a clip of each episode, for users who ask for that."""
 
 import logging
+import os
 import tempfile
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ import numpy as np
 from ..audio import SAMPLE_RATE, Samples
 from ..audio.encoding import encode
 from ..errors import BbcryError
-from ..files import write_bytes
+from ..files import numbered, write_bytes
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +44,8 @@ class ClipRecorder:
     def save(self, began: float) -> str | None:
         if not self._blocks:
             return None
-        path = self.folder / f"cry-{datetime.fromtimestamp(began).astimezone():%Y%m%d-%H%M%S%z}.flac"
+        wanted = self.folder / f"cry-{datetime.fromtimestamp(began).astimezone():%Y%m%d-%H%M%S%z}.flac"
+        path = next(path for path in numbered(wanted) if not os.path.lexists(path))
         self._writer.submit(write_clip, path, np.concatenate(self._blocks))
         self._blocks, self._samples, self._recording = deque(), 0, False
         return str(path)

@@ -6,11 +6,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from ..audio.spans import merged
 from ..errors import BbcryError
-from ..runtime.episodes import Episode
+from ..runtime.tracking import Episode
 from ..scanning.night import Night
 from .events import FORMAT_VERSION
 
+NEEDED = ("event", "since", "hearing", "heartbeat_s", "duration_s", "cry_probability", "reason")
 SILENT_BEATS = 2.5  # a longer gap between events means that the machine slept or hung
 
 
@@ -20,11 +22,11 @@ def read_log(path: Path) -> list[Night]:
     with path.open("rb") as file:
         for line in filter(bytes.strip, file):
             try:
-                event = json.loads(line)
+                event = json.loads(line.lstrip(b"\0"))  # a power cut may leave zeros before the next line
                 if event["format_version"] > FORMAT_VERSION:
                     raise BbcryError(f"{path} has format {event['format_version']}, which needs a newer Bbcry")
                 times = {key: datetime.fromisoformat(event[key]).timestamp() for key in ("time", "since") if event[key]}
-                by_name[event["name"]].append(event | times)
+                by_name[event["name"]].append({key: event[key] for key in NEEDED} | times)
             except (ValueError, KeyError, TypeError):
                 damaged += 1
     if not by_name:
@@ -60,13 +62,3 @@ def as_night(name: str, events: list[dict[str, Any]], warnings: list[str]) -> Ni
         warnings,
         datetime.fromtimestamp(origin).astimezone(),
     )
-
-
-def merged(spans: list[tuple[float, float]]) -> list[tuple[float, float]]:
-    joined: list[tuple[float, float]] = []
-    for start, end in sorted(span for span in spans if span[1] > span[0]):
-        if joined and start <= joined[-1][1] + 1e-3:
-            start, earlier_end = joined.pop()
-            end = max(end, earlier_end)
-        joined.append((start, end))
-    return joined

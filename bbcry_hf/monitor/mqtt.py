@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import sys
 import threading
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from .. import __version__
 from ..errors import BbcryError
 from .events import Event
+from .trust import Trust, refused_certificate
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +26,7 @@ SENSORS = {"crying": ("Crying", "sound"), "cant_hear": ("Can't hear", "problem")
 
 
 class MqttReceiver:
-    def __init__(self, url: str, name: str) -> None:
+    def __init__(self, url: str, name: str, trust: Trust) -> None:
         try:
             address = urlsplit(url)
             host, port = address.hostname, address.port or PORTS[address.scheme]
@@ -46,10 +48,10 @@ class MqttReceiver:
         if address.username:
             client.username_pw_set(unquote(address.username), unquote(address.password or ""))
         if address.scheme == "mqtts":
-            client.tls_set()
+            client.tls_set_context(trust.context())
         client.will_set(f"{self.topic}/availability", "offline", qos=1, retain=True)
         client.on_connect, client.on_message = self._on_connect, self._on_message
-        client.on_connect_fail = lambda *_: self._complain("the broker can't be reached")
+        client.on_connect_fail = self._on_connect_fail
         client.on_disconnect = lambda *_: self._connected.clear()
         client.reconnect_delay_set(1, 5)
         client.connect_async(host, port, KEEPALIVE_S)
@@ -76,6 +78,10 @@ class MqttReceiver:
         self._complained = False
         client.subscribe(f"{DISCOVERY}/status")
         self._introduce()
+
+    def _on_connect_fail(self, *_: Any) -> None:
+        # paho passes no error, but calls this while it handles one.
+        self._complain(refused_certificate(sys.exception()) or "the broker can't be reached")
 
     def _on_message(self, _client: Client, _data: Any, message: Any) -> None:
         if message.payload == b"online":  # Home Assistant has started

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from ..errors import BbcryError, require_extra
 from .events import Event
+from .trust import Trust, refused_certificate
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ BACKLOG = 10_000
 RETRY_WAITS_S = (1, 3, 10, 30)
 HTTP_TIMEOUT_S, COMMAND_TIMEOUT_S = 5, 30
 PUSH_HEARTBEAT_S = 3600
+LOG_START = b'{"event"'
 URGENT = ("started", "cant_hear", "exited")
 
 
@@ -93,6 +95,10 @@ def event_log(path: Path) -> Receiver:
     """Appends JSON lines. The file is opened for each one, so it may be rotated."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+b") as file:
+        file.seek(0)
+        if not LOG_START.startswith(file.read(4096).lstrip(b"\0\r\n")[: len(LOG_START)]):
+            raise BbcryError(f"{path} is not an event log, so nothing will be added to it; give another --log")
+        file.seek(0, os.SEEK_END)
         if file.tell() and (file.seek(-1, os.SEEK_END), file.read())[1] != b"\n":
             file.write(b"\n")  # a power cut left half a line
 
@@ -103,7 +109,7 @@ def event_log(path: Path) -> Receiver:
     return append
 
 
-def webhook(url: str, plain: bool = False) -> Receiver:
+def webhook(url: str, trust: Trust, plain: bool = False) -> Receiver:
     """POSTs each event as JSON. `plain` posts only the message, for phone push services, with one heartbeat an hour."""
     require_extra("monitor")
     import httpx
@@ -114,7 +120,7 @@ def webhook(url: str, plain: bool = False) -> Receiver:
         address = httpx.URL()
     if address.scheme not in ("http", "https") or not address.host:
         raise BbcryError("a webhook's address must look like https://host/path, with any odd password percent-encoded")
-    client, last_push = httpx.Client(timeout=HTTP_TIMEOUT_S), time.monotonic()
+    client, last_push = httpx.Client(timeout=HTTP_TIMEOUT_S, verify=trust.context()), time.monotonic()
 
     def post(event: Event) -> None:
         nonlocal last_push
@@ -131,7 +137,8 @@ def webhook(url: str, plain: bool = False) -> Receiver:
         try:
             response = client.post(address, content=body, headers=headers)
         except httpx.HTTPError as error:
-            raise DeliveryError(f"could not be reached ({type(error).__name__})") from None
+            cause = refused_certificate(error) or f"could not be reached ({type(error).__name__})"
+            raise DeliveryError(cause) from None
         if not response.is_success:
             raise DeliveryError(f"answered {response.status_code}")
 

@@ -8,19 +8,28 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
+from urllib.parse import urlsplit
 
 import av
 import numpy as np
 
 from ..audio import MonoResampler, Samples
-from ..audio.decoding import FORMATS, Decoder
+from ..audio.containers import FORMATS, open_container
+from ..audio.decoding import Decoder
 from ..audio.mono import check_format
 from ..errors import AudioError, BbcryError, require_extra
 from . import capture
+from .playlists import is_playlist, segment_opener
+from .trust import Trust
 
 BLOCK_SAMPLES = 2048  # at the source's own rate: a quarter of a second at most
 TIMEOUT_S = 4.0
+TIMEOUTS_S = (2 * TIMEOUT_S, TIMEOUT_S)  # to open, and to read
 SCHEMES = ("rtsp", "rtsps", "http", "https")
+TLS_PORTS = {"https": 443, "rtsps": 322}
+PROTOCOLS = "crypto,http,https,rtp,rtsp,rtsps,tcp,tls,udp"
+# The others open further addresses, and FFmpeg would not hold those to the TLS settings.
+SINGLE_ADDRESS_FORMATS = ",".join(sorted(av.formats_available - {"concat", "dash", "hls", "imf"}))
 # Little probing and no buffering, or the first seconds would arrive late.
 LIVE = {"analyzeduration": "300000", "probesize": "16384"}
 
@@ -33,7 +42,7 @@ class Source(Protocol):
         """Mono 16 kHz blocks as they arrive. Raises `AudioError` when the source breaks."""
 
 
-def open_source(name: str | None, rate: int | None = None, channels: int = 1) -> Source:
+def open_source(name: str | None, trust: Trust, rate: int | None = None, channels: int = 1) -> Source:
     """`-`, a camera's address, or a microphone's number or name; by default, the system's microphone."""
     if name == "-":
         if rate:
@@ -44,7 +53,7 @@ def open_source(name: str | None, rate: int | None = None, channels: int = 1) ->
     if name and any(mark in name for mark in ("://", "@")):
         if name.partition("://")[0].lower() not in SCHEMES:
             raise BbcryError(f"a stream's address must start with {', '.join(f'{scheme}://' for scheme in SCHEMES)}")
-        return NetworkStream(name)
+        return NetworkStream(name, trust)
     if name and Path(name).is_file():
         raise BbcryError("that is a file: use `bbcry scan` on it, or pipe it to `bbcry listen -`")
     require_portaudio()
@@ -53,7 +62,7 @@ def open_source(name: str | None, rate: int | None = None, channels: int = 1) ->
 
 def decoded(file: Any, what: str, **options: Any) -> Iterator[Samples]:
     try:
-        with av.open(file, "r", metadata_errors="replace", **options) as container:
+        with open_container(file, **options) as container:
             yield from Decoder(container, BLOCK_SAMPLES, live=True).blocks()
     except av.ExitError:
         raise AudioError(f"{what} has stalled") from None
@@ -64,16 +73,41 @@ def decoded(file: Any, what: str, **options: Any) -> Iterator[Samples]:
 class NetworkStream:
     reconnects = True
 
-    def __init__(self, url: str) -> None:
-        self._url = url
+    def __init__(self, url: str, trust: Trust) -> None:
+        self._url, self._trust = url, trust
+        try:
+            address = urlsplit(url)
+            port = address.port or TLS_PORTS.get(address.scheme, 0)
+        except ValueError:
+            raise BbcryError(
+                "the stream's address can't be read: percent-encode odd characters in a password"
+            ) from None
+        self._tls_server = (address.hostname or "", port) if address.scheme in TLS_PORTS else None
 
     def blocks(self) -> Iterator[Samples]:
-        options = LIVE | {
-            "rtsp_flags": "prefer_tcp",
-            "protocol_whitelist": "crypto,http,https,rtp,rtsp,rtsps,tcp,tls,udp",
-        }
-        yield from decoded(self._url, "the stream", container_options=options, timeout=(2 * TIMEOUT_S, TIMEOUT_S))
+        try:
+            yield from self._playlist() if is_playlist(self._url) else self._single_address()
+        except AudioError:
+            if self._tls_server and (objection := self._trust.objection_to(self._tls_server)):
+                raise AudioError(f"the stream failed: {objection}") from None
+            raise
         raise AudioError("the stream ended")
+
+    def _single_address(self) -> Iterator[Samples]:
+        options = {
+            "rtsp_flags": "prefer_tcp",
+            "protocol_whitelist": PROTOCOLS,
+            "format_whitelist": SINGLE_ADDRESS_FORMATS,
+        }
+        with self._trust.ffmpeg_options(self._tls_server) as tls:
+            yield from decoded(self._url, "the stream", container_options=LIVE | options | tls, timeout=TIMEOUTS_S)
+
+    def _playlist(self) -> Iterator[Samples]:
+        options = LIVE | {"http_persistent": "0", "http_multiple": "0"}
+        opener = segment_opener(self._trust, TIMEOUT_S)
+        return decoded(
+            self._url, "the stream", format="hls", container_options=options, io_open=opener, timeout=TIMEOUTS_S
+        )
 
 
 @dataclass(frozen=True)

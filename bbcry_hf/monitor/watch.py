@@ -4,20 +4,19 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ..audio import SAMPLE_RATE, Samples
+from ..audio.silence import DEAD_AFTER_S, is_flat
 from ..runtime import wording
 from ..runtime.classifier import Classifier
-from ..runtime.episodes import Change, Episode, Stream
+from ..runtime.episodes import Stream
 from ..runtime.rules import EpisodeRules
+from ..runtime.tracking import Change, Episode
 from ..text import span
 from .clips import ClipRecorder
 from .events import Event, Kind, timestamp
 from .settings import WatchSettings
 
-DEAF_AFTER_S, STILL_CRYING_S = 6.0, 1.5
-FLAT = 1e-7  # below one step of 24-bit audio: a live microphone always has more noise than this
+STILL_CRYING_S = 1.5
 NO_SOUND, ONLY_ZEROS = "no sound is arriving", "the source gives only digital silence"
 
 
@@ -57,7 +56,7 @@ class Watch:
         if len(block):
             self._last_audio = now
             self.level_db = 20 * math.log10(float(block.std()) + 1e-10)
-            if np.ptp(block) <= FLAT:
+            if is_flat(block):
                 self._cause = ONLY_ZEROS
             else:
                 self._last_sound, self._cause = now, NO_SOUND
@@ -76,7 +75,7 @@ class Watch:
     def tick(self, now: float) -> None:
         if now - self._last_audio > 1:
             self.level_db = -math.inf
-        if self.hearing and now - self._last_sound >= DEAF_AFTER_S:
+        if self.hearing and now - self._last_sound >= DEAD_AFTER_S:
             self._go_deaf(now)
         if now - self._last_alert >= self.settings.reminder_s:
             if self.crying:

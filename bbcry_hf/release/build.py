@@ -13,15 +13,18 @@ import torch
 from accelerate import PartialState
 from scipy.special import logit
 
+from .. import __version__
 from ..corpora import Clip, Corpus, Split, split_clips
 from ..corpora.audit import audit_corpus
 from ..corpora.corpus import load_clips
 from ..errors import CorpusError
 from ..evaluation.detection import ranking_figures
-from ..evaluation.evidence import group_mark, measure
+from ..evaluation.evidence import measure
+from ..evaluation.heard import without_repeats
 from ..evaluation.reasons import classification_figures
 from ..evaluation.scoring import score_clips, torch_classifier
-from ..files import write_json
+from ..evaluation.unseen import detector_cautions, group_mark
+from ..files import backup_path, write_json
 from ..runtime.checkpoint import EVIDENCE_NAME, FORMAT_VERSION, Checkpoint
 from ..runtime.classifier import load
 from ..training.calibration import calibrated_student
@@ -36,19 +39,28 @@ logger = logging.getLogger(__name__)
 
 def train(corpus: Corpus, recipe: Recipe, folder: Path, name: str = "model") -> Path:
     """Returns the finished checkpoint, `folder/name`. Called again, it goes on where it stopped."""
-    audit = audit_corpus(corpus)
-    audit.require_readable()
-    split = split_clips(corpus.clips, recipe.validation, recipe.test, recipe.seed, by_group=recipe.split == "grouped")
-    run = Run(corpus, audit.without_copies(split), recipe, folder)
-    require_all_parts(run.split)
+    audit_corpus(corpus).require_readable()
+    by_group = recipe.split == "grouped"
+    drawn = split_clips(corpus.clips, recipe.validation, recipe.test, recipe.seed, by_group)
+    split, heard = without_repeats(corpus.clips, drawn, by_group)
+    require_all_parts(split)
+    run = Run(corpus, split, recipe, folder)
     run.save_settings()
-    key, finished = fingerprint(run.student().name, run.split, recipe), folder / name
+    detector = None if run.config.detects_cries else Checkpoint.open(recipe.detector)
+    detector_key = detector and (detector.digest, detector.config)
+    key, finished = fingerprint(__version__, run.student().name, split, recipe, detector_key), folder / name
     folds = train_folds(run) if recipe.reason_folds else []
     if PartialState().is_main_process and not is_current(finished, key):
         staged = folder / f"{name}.unfinished"
         shutil.rmtree(staged, ignore_errors=True)
-        write_json(staged / EVIDENCE_NAME, finish(run, staged, folds) | {"run": key})
-        retire(finished)
+        evidence = finish(run, staged, folds)
+        evidence |= {"left_out": {"repeats_training": len(drawn.test) - len(split.test)}, "run": key}
+        if detector:
+            evidence["cautions"] += detector_cautions(detector, [corpus.clips[index] for index in split.test])
+        write_json(staged / EVIDENCE_NAME, evidence)
+        heard.save(staged)
+        if finished.exists():
+            finished.rename(backup_path(finished))
         staged.rename(finished)
     return finished
 
@@ -60,14 +72,9 @@ def is_current(finished: Path, key: str) -> bool:
 def require_all_parts(split: Split) -> None:
     for name, indices in asdict(split).items():
         if not indices:
-            raise CorpusError(f"no group is left for the {name} split: each class needs 3 groups at the very least")
-
-
-def retire(finished: Path) -> None:
-    """An earlier model in the same folder is kept under a numbered name."""
-    if finished.exists():
-        names = (finished.with_name(f"{finished.name}.{number}") for number in range(1, 10_000))
-        finished.rename(next(name for name in names if not name.exists()))
+            raise CorpusError(
+                f"no group is left for the {name} split: each class needs 3 groups with audio of their own"
+            )
 
 
 def finish(run: Run, folder: Path, folds: list[Run]) -> dict[str, Any]:

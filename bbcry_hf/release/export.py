@@ -1,5 +1,7 @@
 """Exports a checkpoint, and checks each export against torch on real clips."""
 
+import filecmp
+import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,11 +15,11 @@ from ..augment import synthetic
 from ..corpora.corpus import Clip, load_clips
 from ..errors import BbcryError
 from ..evaluation.timing import window_seconds
-from ..files import copy_files
+from ..files import copy_files, files_under
 from ..modeling import BbcryForAudioClassification
 from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS
-from ..runtime.backends import Backend, OnnxBackend, TorchBackend, load_torch_model
-from ..runtime.checkpoint import FP32_NAME, INT8_NAME, POOLING_NAME, SHIPPED, WEIGHTS_NAME, Checkpoint
+from ..runtime.backends import Backend, OnnxBackend, TorchBackend, load_torch_model, no_weight_bars
+from ..runtime.checkpoint import FP32_NAME, INT8_NAME, POOLING_NAME, SHIPPED, Checkpoint
 from ..runtime.classifier import Classifier
 from . import graphs
 from .int8 import quantise
@@ -60,7 +62,7 @@ class TorchScriptBackend(TorchBackend):
     def __init__(self, path: Path) -> None:
         with graphs.quietly():
             script = torch.jit.load(path)
-        self._score, self._pool, self._device = script.forward, script.pool, "cpu"
+        self._score, self._device, self._process = script.forward, "cpu", os.getpid()
 
 
 def export_model(model: str, paths: Sequence[str], out: Path | None = None) -> tuple[Path, list[Export]]:
@@ -78,12 +80,20 @@ def export_model(model: str, paths: Sequence[str], out: Path | None = None) -> t
             copy_checkpoint(source, staged)
         else:
             detector = load_torch_model(SHIPPED / DEFAULT_MODEL)
-            load_torch_model(source.folder).with_detector(detector).save_pretrained(staged)
-        if (folder / WEIGHTS_NAME).exists() and Checkpoint.open(folder).digest != Checkpoint.open(staged).digest:
-            raise BbcryError(f"{folder} already holds another model; give a new folder with --out")
+            with no_weight_bars():
+                load_torch_model(source.folder).with_detector(detector).save_pretrained(staged)
+        check_nothing_is_lost(staged, folder)
         exports = export_checkpoint(staged, clips)
         copy_files(staged, folder)
     return folder, exports
+
+
+def check_nothing_is_lost(staged: Path, folder: Path) -> None:
+    """Only exports may be replaced. Any other file that differs is another model's, or has been edited."""
+    for name in files_under(staged):
+        there = folder / name
+        if name.suffix != ".onnx" and there.exists() and not filecmp.cmp(staged / name, there, shallow=False):
+            raise BbcryError(f"{folder} already holds another model, or its own {name}; give a new folder with --out")
 
 
 def export_checkpoint(folder: Path, clips: Iterable[Samples], formats: Sequence[str] = tuple(FILES)) -> list[Export]:
@@ -142,13 +152,13 @@ def write_export(
     else:
         graphs.write_scorer(model, path)
     graphs.stamp(path, digest)
-    return OnnxBackend(path, digest, threads=1)
+    return OnnxBackend(path, (digest,), threads=1)
 
 
 def remove_stale_graphs(checkpoint: Checkpoint) -> None:
     """An export of older weights, in a format that was not asked for this time, would be picked and refused."""
     for path in (checkpoint.folder / INT8_NAME, checkpoint.folder / FP32_NAME):
-        if path.exists() and checkpoint.digest.encode() not in path.read_bytes():
+        if path.exists() and not any(digest.encode() in path.read_bytes() for digest in checkpoint.digests):
             path.unlink()
 
 
@@ -165,5 +175,4 @@ def calibration_windows(clips: list[Samples]) -> torch.Tensor:
 
 
 def probabilities(classifier: Classifier, waveforms: list[Samples]) -> np.ndarray:
-    logits = np.stack([classifier.pool(classifier.score_blocks([waveform])[0]) for waveform in waveforms])
-    return torch.from_numpy(logits).softmax(1).numpy()
+    return torch.tensor([classifier.pool(classifier.score([waveform])) for waveform in waveforms]).softmax(1).numpy()

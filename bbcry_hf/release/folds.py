@@ -53,8 +53,8 @@ def fold_figures(runs: list[Run]) -> dict[str, Any]:
             calibrated_student(fold, Path(folder))
             classifier = torch_classifier(Path(folder))
             checkpoint, logits = classifier.checkpoint, score_clips(classifier, clips)
-            hard_answers += answers(checkpoint, score_clips(classifier, clips, under(hard, clips)))
-        clean_answers += answers(checkpoint, logits)
+            hard_answers += answers(classifier.decision, score_clips(classifier, clips, under(hard, clips)))
+        clean_answers += answers(classifier.decision, logits)
         probabilities.append(np.exp(logits[:, 1:]))
         tested += clips
     return {

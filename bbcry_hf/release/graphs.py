@@ -13,8 +13,9 @@ from torch import Tensor, nn
 
 from ..audio import WINDOW_SAMPLES
 from ..modeling import BbcryForAudioClassification
-from ..runtime.backends import DIGEST_KEY, INPUT_NAME, OUTPUT_NAME, POOLING_INPUT_NAME
+from ..runtime.backends import DIGEST_KEY, INPUT_NAME, OUTPUT_NAME
 
+POOLING_INPUT_NAME = "window_logits"
 OPSET = 20  # the first with GELU
 MAX_FOLDED_VALUES = 4096  # larger constants, such as the Fourier basis, stay formulas in the file
 
@@ -39,12 +40,13 @@ class Pooler(Scorer):
 @contextmanager
 def quietly() -> Iterator[None]:
     """The exporters warn about themselves at length. Whether an export is right is measured afterwards."""
-    logging.disable(logging.WARNING)
+    disabled = logging.root.manager.disable
+    logging.disable(max(disabled, logging.WARNING))
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             yield
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(disabled)
 
 
 def write_scorer(model: BbcryForAudioClassification, path: Path) -> None:

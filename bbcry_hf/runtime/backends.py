@@ -1,21 +1,24 @@
 """The engines that turn windows into logits: ONNX Runtime, or torch for a checkpoint with no export."""
 
+import ctypes
 import os
-from functools import cached_property
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from ..audio import Samples
 from ..errors import CheckpointError, require_extra
-from .checkpoint import POOLING_NAME, Checkpoint
+from .checkpoint import Checkpoint
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
 import onnxruntime
 
 INPUT_NAME, OUTPUT_NAME = "windows", "logits"
-POOLING_INPUT_NAME = "window_logits"
 TORCH_WINDOWS_PER_PASS = 8
 DIGEST_KEY = "bbcry_digest"
 
@@ -24,34 +27,63 @@ class Backend(Protocol):
     def score(self, windows: Samples) -> Samples:
         """(windows, 16000) to (windows, labels)."""
 
-    def pool(self, window_logits: Samples) -> Samples:
-        """(windows, labels) to (labels,)."""
-
 
 def open_backend(checkpoint: Checkpoint, threads: int | None) -> Backend:
     export = checkpoint.fastest_export
-    return (
-        TorchBackend(checkpoint.folder, threads) if export is None else OnnxBackend(export, checkpoint.digest, threads)
-    )
+    if export is None:
+        return TorchBackend(checkpoint.folder, threads)
+    return OnnxBackend(export, checkpoint.digests, threads)
 
 
 class OnnxBackend:
-    def __init__(self, path: Path, digest: str, threads: int | None) -> None:
-        self._pooling_path, self._digest = path.with_name(Path(POOLING_NAME).name), digest
-        self._session = open_session(path, digest, threads)
+    """`digests` are those of the weights that the graph must have been made from."""
+
+    def __init__(self, path: Path, digests: tuple[str, ...], threads: int | None) -> None:
+        self._source = path.absolute(), digests, threads
+        self._session = Session(*self._source)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_source": self._source}
+
+    @cached_property
+    def _session(self) -> "Session":
+        """After unpickling."""
+        return latest_session(*self._source)
 
     def score(self, windows: Samples) -> Samples:
         # One at a time: a batch rounds differently, int8 magnifies that, and a stream's scores would follow its blocks.
         if len(windows) == 1:
-            return self._session.run([OUTPUT_NAME], {INPUT_NAME: windows})[0]
+            return self._session.engine.run([OUTPUT_NAME], {INPUT_NAME: windows})[0]
         return np.concatenate([self.score(window) for window in windows[:, None]])
 
-    def pool(self, window_logits: Samples) -> Samples:
-        return self._pooling.run([OUTPUT_NAME], {POOLING_INPUT_NAME: window_logits})[0]
+
+class Session:
+    """An ONNX Runtime session that survives a fork."""
+
+    with_threads: ClassVar["weakref.WeakSet[Session]"] = weakref.WeakSet()
+
+    def __init__(self, path: Path, digests: tuple[str, ...], threads: int | None) -> None:
+        self._source = path, digests, threads
+        self.engine = open_session(path, digests, threads)
+        if threads != 1:
+            self.with_threads.add(self)
 
     @cached_property
-    def _pooling(self) -> Any:
-        return open_session(self._pooling_path, self._digest, threads=1)
+    def engine(self) -> Any:
+        """After a fork."""
+        return open_session(*self._source)
+
+    @classmethod
+    def abandon_threads(cls) -> None:
+        """A fork copies no threads, and freeing an engine waits for its own. So the child never frees it."""
+        for session in cls.with_threads:
+            if engine := vars(session).pop("engine", None):
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
+
+
+latest_session = lru_cache(maxsize=1)(Session)  # a pool's worker unpickles the same classifier for every task
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=Session.abandon_threads)
 
 
 def has_vnni() -> bool:
@@ -59,7 +91,7 @@ def has_vnni() -> bool:
     return bool({"AVX512_CLX", "AVX512_ICL"} & {*extensions.get("baseline", []), *extensions.get("found", [])})
 
 
-def open_session(path: Path, digest: str, threads: int | None) -> Any:
+def open_session(path: Path, digests: tuple[str, ...], threads: int | None) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = 4  # failures are raised, and worded below
@@ -71,7 +103,7 @@ def open_session(path: Path, digest: str, threads: int | None) -> Any:
         session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise CheckpointError(f"{path} is missing or damaged; `bbcry export` makes it again") from error
-    if session.get_modelmeta().custom_metadata_map.get(DIGEST_KEY) != digest:
+    if session.get_modelmeta().custom_metadata_map.get(DIGEST_KEY) not in digests:
         raise CheckpointError(
             f"{path} does not match the weights and config beside it, which are damaged or have changed; "
             "`bbcry export` makes it again"
@@ -87,28 +119,30 @@ class TorchBackend:
         if threads:
             torch.set_num_threads(threads)
         self._device = "cuda" if gpu and torch.cuda.is_available() else "cpu"
-        model = load_torch_model(folder).to(self._device)
-        self._score, self._pool = model.score_windows, model.pool
+        self._score = load_torch_model(folder).to(self._device).score_windows
+        self._process = os.getpid()
 
     def score(self, windows: Samples) -> Samples:
-        passes = range(0, len(windows), TORCH_WINDOWS_PER_PASS)
-        return np.concatenate([self._call(self._score, windows[at : at + TORCH_WINDOWS_PER_PASS]) for at in passes])
-
-    def pool(self, window_logits: Samples) -> Samples:
-        return self._call(self._pool, window_logits)
-
-    def _call(self, function: Any, array: np.ndarray) -> Samples:
         import torch
 
+        if self._process != os.getpid():  # a forked child would wait for ever on its parent's OpenMP threads
+            self._process = os.getpid()
+            torch.set_num_threads(1)
         with torch.inference_mode():
-            return function(torch.tensor(array, device=self._device)).cpu().numpy()
+            passes = torch.tensor(windows, device=self._device).split(TORCH_WINDOWS_PER_PASS)
+            return torch.cat([self._score(batch) for batch in passes]).cpu().numpy()
 
 
-def hide_weight_bars() -> None:
-    """transformers draws a bar each time it loads or saves weights. Downloads keep theirs."""
+@contextmanager
+def no_weight_bars() -> Iterator[None]:
+    """transformers draws a bar each time it loads or saves weights."""
     from transformers.utils import logging
 
-    logging.set_tqdm_hook(lambda bar, arguments, options: bar(*arguments, **options | {"disable": True}))
+    previous = logging.set_tqdm_hook(lambda bar, arguments, options: bar(*arguments, **options | {"disable": True}))
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(previous)
 
 
 def load_torch_model(folder: Path) -> Any:
@@ -117,11 +151,11 @@ def load_torch_model(folder: Path) -> Any:
 
     from ..modeling import BbcryForAudioClassification
 
-    hide_weight_bars()
     try:
-        loaded: Any = BbcryForAudioClassification.from_pretrained(
-            folder, dtype="float32", use_safetensors=True, output_loading_info=True
-        )
+        with no_weight_bars():
+            loaded: Any = BbcryForAudioClassification.from_pretrained(
+                folder, dtype="float32", use_safetensors=True, output_loading_info=True
+            )
     except (OSError, RuntimeError, ValueError, SafetensorError) as error:
         raise CheckpointError(f"the weights in {folder} are damaged, or don't fit its config") from error
     model, report = loaded

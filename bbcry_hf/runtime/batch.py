@@ -1,11 +1,12 @@
 """Does one job on many files, on several cores when there is enough work to pay for it."""
 
-import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,45 +15,62 @@ from .checkpoint import Checkpoint
 from .classifier import Classifier, load
 
 Result = TypeVar("Result")
-Job = Callable[[Classifier, str], Result]
+FileJob = Callable[[Classifier, str], Result]
 
 FILES_PER_TASK, BYTES_PER_TASK = 32, 4_000_000
-CHECK_WORKERS_S = 1.0
+
+_worker_classifier: Classifier
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@cache
-def shared_classifier(model: str, threads: int | None) -> Classifier:
-    """Each process loads a model once."""
-    return load(model, threads)
-
-
 def for_each_file(
-    job: Job[Result], paths: Sequence[str], model: str, threads: int | None = None
+    job: FileJob[Result], paths: Sequence[str], model: str, threads: int | None = None
 ) -> Iterator[Result | AudioError]:
     """The job's result for each path, in order, or what is wrong with the file. `threads` bounds the cores in use."""
-    checkpoint, tasks = Checkpoint.open(model), into_tasks(paths)
-    folder, processes = str(checkpoint.folder.absolute()), min(threads or usable_cores(), len(tasks))
-    if processes < 2 or checkpoint.fastest_export is None:  # torch has its own threads, and CUDA can't be forked
-        yield from (run_job(job, folder, threads, path) for path in paths)
+    if not paths:
         return
-    shared_classifier(folder, 1)  # a bad model fails here, once, and forked workers inherit a good one
-    # Processes, since decoding holds the interpreter's lock. Only this one answers Ctrl-C.
-    with multiprocessing.Pool(processes, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        workers, results = multiprocessing.active_children(), pool.imap(partial(run_task, job, folder), tasks)
-        while True:
-            try:
-                yield from results.next(CHECK_WORKERS_S)
-            except StopIteration:
-                return
-            except multiprocessing.TimeoutError:  # a pool would wait for a dead worker's task for ever
-                if not all(worker.is_alive() for worker in workers):
-                    raise BbcryError(
-                        "a worker process was killed, perhaps for lack of memory; try --threads 1"
-                    ) from None
+    checkpoint, tasks = Checkpoint.open(model), into_tasks(paths)
+    processes = min(threads or usable_cores(), len(tasks))
+    if processes < 2 or checkpoint.fastest_export is None:  # torch has its own threads, and CUDA can't be forked
+        classifier = load(checkpoint.folder, threads)
+        yield from (run_job(job, classifier, path) for path in paths)
+    else:
+        yield from in_processes(job, tasks, load(checkpoint.folder, 1), processes)
+
+
+def in_processes(
+    job: FileJob[Result], tasks: list[list[str]], classifier: Classifier, processes: int
+) -> Iterator[Result | AudioError]:
+    """Processes and not threads, since decoding holds the interpreter's lock."""
+    from concurrent.futures import ProcessPoolExecutor  # slow to import, and one file needs none
+
+    pool = ProcessPoolExecutor(processes, initializer=start_worker, initargs=(classifier,))
+    try:
+        for results in pool.map(partial(run_task, job), tasks):
+            yield from results
+    except BrokenExecutor:
+        raise BbcryError("a worker process was killed, perhaps for lack of memory; try --threads 1") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def start_worker(classifier: Classifier) -> None:
+    global _worker_classifier
+    _worker_classifier = classifier
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, and without a traceback
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def end_with_parent() -> None:
+    """A pool's workers would otherwise outlive a parent that is killed."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def into_tasks(paths: Sequence[str]) -> list[list[str]]:
@@ -69,12 +87,12 @@ def into_tasks(paths: Sequence[str]) -> list[list[str]]:
     return tasks
 
 
-def run_task(job: Job[Result], model: str, paths: list[str]) -> list[Result | AudioError]:
-    return [run_job(job, model, 1, path) for path in paths]
+def run_task(job: FileJob[Result], paths: list[str]) -> list[Result | AudioError]:
+    return [run_job(job, _worker_classifier, path) for path in paths]
 
 
-def run_job(job: Job[Result], model: str, threads: int | None, path: str) -> Result | AudioError:
+def run_job(job: FileJob[Result], classifier: Classifier, path: str) -> Result | AudioError:
     try:
-        return job(shared_classifier(model, threads), path)
+        return job(classifier, path)
     except AudioError as error:
         return error

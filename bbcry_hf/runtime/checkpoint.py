@@ -16,9 +16,10 @@ from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS
 SHIPPED = Path(__file__).parent.parent / "checkpoints"
 FORMAT_VERSION = 1
 CONFIG_NAME, WEIGHTS_NAME, EVIDENCE_NAME = "config.json", "model.safetensors", "evidence.json"
+HEARD_NAME = "heard.npz"
 INT8_NAME, FP32_NAME, POOLING_NAME = "onnx/model_int8.onnx", "onnx/model.onnx", "onnx/pooling.onnx"
-# The settings that change what a model computes without changing its weights.
-GRAPH_SETTINGS = (
+# The settings that each version of the digest covers. The latest has all that change what a model computes.
+FIRST_SETTINGS = (
     "conv_stride",
     "hidden_act",
     "id2label",
@@ -27,12 +28,31 @@ GRAPH_SETTINGS = (
     "pooled_windows",
     "reason_layer",
 )
+DIGEST_SETTINGS = (
+    FIRST_SETTINGS,
+    (
+        *FIRST_SETTINGS,
+        "classifier_proj_size",
+        "conv_band_stride",
+        "conv_dim",
+        "conv_kernel",
+        "detector_config",
+        "front_end",
+        "hidden_size",
+        "intermediate_size",
+        "num_conv_pos_embedding_groups",
+        "num_conv_pos_embeddings",
+        "num_hidden_layers",
+        "num_mel_bins",
+    ),
+)
 RUNTIME_SETTINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "cry_threshold": ("a number between 0 and 1", lambda value: isinstance(value, float) and 0 < value < 1),
     "reason_thresholds": (
         "a number for each reason",
         lambda value: isinstance(value, dict) and all(isinstance(limit, int | float) for limit in value.values()),
     ),
+    "pooled_windows": ("a whole number from 1 up", lambda value: isinstance(value, int) and value >= 1),
     "id2label": (
         "a label for each number",
         lambda value: isinstance(value, dict) and bool(value) and all(map(str.isdigit, value)),
@@ -88,22 +108,31 @@ class Checkpoint:
         return [label for label in self.labels if label != NO_CRY]
 
     @cached_property
-    def digest(self) -> str:
-        """Ties exports, evidence and calibrations to the weights that they were made from."""
+    def digests(self) -> tuple[str, ...]:
+        """The model's digest in each version, oldest first. What was made for this model carries one of them."""
         try:
             with (self.folder / WEIGHTS_NAME).open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256")
+                weights = hashlib.file_digest(file, "sha256")
         except FileNotFoundError as error:
             raise CheckpointError(f"{self.folder} is not a whole checkpoint: it has no {WEIGHTS_NAME}") from error
-        digest.update(json.dumps([self.config.get(key) for key in GRAPH_SETTINGS], sort_keys=True).encode())
-        return digest.hexdigest()
+        digests = []
+        for settings in DIGEST_SETTINGS:
+            digest = weights.copy()
+            digest.update(json.dumps([self.config.get(key) for key in settings], sort_keys=True).encode())
+            digests.append(digest.hexdigest())
+        return tuple(digests)
+
+    @property
+    def digest(self) -> str:
+        """Ties new exports, evidence and calibrations to the weights and settings that they were made from."""
+        return self.digests[-1]
 
     @cached_property
     def evidence(self) -> dict[str, Any]:
         """What was measured on these very weights; empty if nothing was."""
         path = self.folder / EVIDENCE_NAME
         evidence = read_versioned(path) if path.exists() else {}
-        return evidence if evidence.get("digest") == self.digest else {}
+        return evidence if evidence.get("digest") in self.digests else {}
 
     @property
     def reasons_proven(self) -> bool:

@@ -1,25 +1,44 @@
 """Scores recordings and arrays with one checkpoint."""
 
-import math
 import os
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from ..audio import SAMPLE_RATE, Recording, Samples, Windower, array_blocks
+from ..audio import HOP_S, Recording, Samples, array_blocks
 from ..audio.ahead import read_ahead
+from ..audio.losses import losses
 from ..errors import BbcryError, CheckpointError
 from ..names import DEFAULT_MODEL, NO_CRY
 from .backends import Backend, open_backend
 from .checkpoint import Checkpoint
+from .decision import Decision, cry_probability, log_odds
+from .pooling import HYSTERESIS, RECENT_WINDOWS, log_softmax, pool_clip, sustained_log_odds
+from .rules import EpisodeRules
+from .scoring import Scores, score_blocks
+from .tracking import EDGE_S, episodes_in
 from .verdict import Verdict
+
+MARGIN = 1e-6  # log-odds: more than rounding can undo
 
 
 def load(name: str | os.PathLike[str] = DEFAULT_MODEL, threads: int | None = None) -> "Classifier":
-    """A classifier for a shipped model's name, a folder or a Hub id. `threads` defaults to what is fastest."""
-    if threads is not None and threads < 1:
-        raise BbcryError(f"threads must be 1 or more, not {threads}")
+    """Loads a model. None of its code is run, and torch is needed only if it has no ONNX export.
+
+    Args:
+        name: `"bbcry-edge"` (the default), `"bbcry-v4"`, a checkpoint's folder, or a Hub id.
+        threads: How many cores one call may use. By default, as many as make it faster.
+
+    Returns:
+        A `Classifier`.
+
+    Raises:
+        CheckpointError: The model is missing or damaged, or has no `no_cry` label.
+        BbcryError: `threads` is not a positive whole number.
+    """
+    if threads is not None and not (isinstance(threads, int) and threads >= 1):
+        raise BbcryError(f"threads must be a whole number from 1 up, not {threads!r}")
     checkpoint = Checkpoint.open(name)
     if checkpoint.labels[0] != NO_CRY:
         raise CheckpointError(
@@ -31,60 +50,87 @@ def load(name: str | os.PathLike[str] = DEFAULT_MODEL, threads: int | None = Non
 
 
 class Classifier:
-    """Holds no state between calls, so threads may share one."""
+    """A loaded model, from `load`. It keeps no state between calls, so threads may share one.
+
+    It can be forked and pickled. A pickle holds the model's path and digest, not its ONNX graph.
+    """
 
     def __init__(self, checkpoint: Checkpoint, backend: Backend, reads_ahead: bool = False) -> None:
         self.checkpoint, self.backend, self._reads_ahead = checkpoint, backend, reads_ahead
-        self.threshold: float = checkpoint.config["cry_threshold"]
-        self._reasons = checkpoint.reasons
-        self._reasons_proven = checkpoint.reasons_proven
-        self._reason_thresholds: dict[str, float] = checkpoint.config["reason_thresholds"]
+        self.decision = Decision.of(checkpoint)
+
+    @property
+    def threshold(self) -> float:
+        """The cry probability from which a clip counts as crying."""
+        return self.decision.threshold
 
     def classify(self, audio: Any, sample_rate: float | None = None) -> Verdict:
-        """The verdict on a file, or on an array or tensor with its `sample_rate`. Raises `AudioError` on bad audio."""
+        """Says whether a baby is crying, and what the cry sounds like.
+
+        Audio longer than 10.5 s is crying if `scan` would find an episode in it.
+
+        Args:
+            audio: A file's path, or an array, tensor or list: integer or float, at any level, and shaped
+                (samples), (samples, channels) or (channels, samples).
+            sample_rate: The array's rate in Hz, from 4,000 to 384,000. A file states its own.
+
+        Returns:
+            A `Verdict`.
+
+        Raises:
+            AudioError: The audio can't be read, is empty, holds NaN, or is past a limit.
+        """
         if not isinstance(audio, str | os.PathLike):
-            return self.judge(*self.score_blocks(array_blocks(audio, sample_rate)))
+            return self.judge(self.score(array_blocks(audio, sample_rate)))
         recording = Recording(audio)
-        verdict = self.judge(*self.score_blocks(self.read(recording)))
-        verdict.path, verdict.warnings = os.fspath(audio), recording.warnings
+        verdict = self.judge(self.score(self.read(recording)), recording)
+        verdict.path = os.fspath(audio)
         return verdict
 
     def read(self, recording: Recording) -> Iterable[Samples]:
         """The recording's blocks, decoded on another core if this classifier has one to spare."""
         return read_ahead(recording.blocks()) if self._reads_ahead else recording.blocks()
 
-    def score_blocks(self, blocks: Iterable[Samples]) -> tuple[Samples, float]:
-        """The logits of every window of a mono 16 kHz stream, and its length in seconds."""
-        windower = Windower()
-        parts = [self.score_windows(windows) for block in blocks if len(windows := windower.push(block))]
-        if len(windows := windower.finish()):
-            parts.append(self.score_windows(windows))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts), windower.samples / SAMPLE_RATE
+    def score(self, blocks: Iterable[Samples]) -> Scores:
+        """The logits of every window of a mono 16 kHz stream."""
+        return score_blocks(self.backend, blocks)
 
-    def score_windows(self, windows: Samples) -> Samples:
-        """(windows, 16000) to (windows, labels). Column 0 is the log-odds against a cry."""
-        return self.backend.score(windows)
+    def judge(self, scores: Scores, recording: Recording | None = None) -> Verdict:
+        decision, logits = self.decision, self.pool(scores)
+        crying = decision.is_crying(logits)
+        unheard, warnings = losses(scores.dead, recording) if scores.dead or recording else ([], [])
+        return Verdict(
+            path=None,
+            duration_s=scores.duration_s,
+            crying=crying,
+            cry_probability=cry_probability(logits[0]),
+            reason=decision.reason(logits) if crying else None,
+            reason_scores=decision.reason_scores(logits),
+            reasons_proven=decision.reasons_proven,
+            warnings=warnings,
+            unheard=unheard,
+        )
 
-    def pool(self, window_logits: Samples) -> Samples:
-        return window_logits[0] if len(window_logits) == 1 else self.backend.pool(window_logits)
+    def pool(self, scores: Scores) -> list[float]:
+        """The logits of the whole: the log-odds against a cry, then each reason's log-probability."""
+        window_logits = scores.window_logits
+        if len(window_logits) == 1:
+            return window_logits[0].tolist()
+        if self.checkpoint.labels[0] != NO_CRY:  # a teacher, or a student that has no detector yet
+            return log_softmax(window_logits.mean(0)).tolist()
+        if len(window_logits) <= RECENT_WINDOWS:
+            return pool_clip(window_logits, self.decision.pooled_windows)
+        return self._pool_recording(scores)
 
-    def judge(self, window_logits: Samples, duration_s: float, threshold: float | None = None) -> Verdict:
-        """The verdict on these windows, taken as one clip."""
-        against_cry, *reason_logits = self.pool(window_logits).tolist()
-        if math.isnan(against_cry):
-            raise CheckpointError(f"the model in {self.checkpoint.folder} gives NaN scores: its weights are damaged")
-        probability = cry_probability(against_cry)
-        scores = dict(zip(self._reasons, map(math.exp, reason_logits), strict=True))
-        crying = probability >= (self.threshold if threshold is None else threshold)
-        reason = pick_reason(scores, self._reason_thresholds) if crying and self._reasons_proven else None
-        return Verdict(None, duration_s, crying, probability, reason, scores, self._reasons_proven, [])
-
-
-def cry_probability(against_cry: float) -> float:
-    return 1 / (1 + math.exp(min(against_cry, 700)))
-
-
-def pick_reason(scores: dict[str, float], thresholds: dict[str, float]) -> str | None:
-    """The likeliest reason, if it is likely enough."""
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best] >= thresholds.get(best, 0.5) else None
+    def _pool_recording(self, scores: Scores) -> list[float]:
+        """The episodes settle which side of the threshold the score is on, and only they have a say in the reason."""
+        window_logits, limit = scores.window_logits, log_odds(self.threshold)
+        episodes = episodes_in(self.decision, window_logits, scores.duration_s, EpisodeRules())
+        sustained = sustained_log_odds(window_logits)
+        if not episodes:
+            return [-min(sustained, limit - MARGIN), *pool_clip(window_logits, 1)[1:]]
+        during = np.zeros(len(window_logits), bool)
+        for episode in episodes:
+            during[max(int((episode.start_s - EDGE_S) / HOP_S), 0) : int(episode.end_s / HOP_S) + 1] = True
+        crying = window_logits[during & (-window_logits[:, 0] >= limit - HYSTERESIS)]
+        return [-max(sustained, limit + MARGIN), *pool_clip(crying, 1)[1:]]

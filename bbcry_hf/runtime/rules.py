@@ -7,11 +7,20 @@ from ..errors import BbcryError
 
 @dataclass(frozen=True)
 class EpisodeRules:
+    """When crying becomes an episode, and when it ends.
+
+    Args:
+        threshold: The cry probability that starts an episode, between 0 and 1. By default, the model's own.
+        min_duration_s: Crying that is shorter than this many seconds is ignored. By default, 1.5.
+        max_pause_s: Crying that resumes within this many seconds is the same episode. By default, 5.
+
+    Raises:
+        BbcryError: A value is out of range.
+    """
+
     threshold: float | None = None
-    """The cry probability that starts an episode; by default the model's own."""
     min_duration_s: float = 1.5
     max_pause_s: float = 5.0
-    """Crying that resumes within this time is the same episode."""
 
     def __post_init__(self) -> None:
         if self.threshold is not None and not 0 < self.threshold < 1:

@@ -1,5 +1,6 @@
 """How a verdict is put to a parent, in every interface: calmly, and as a likeness."""
 
+from ..text import span
 from .verdict import Verdict
 
 DISCLAIMER = "Bbcry is not a medical device. If you are worried about your baby, call a doctor."
@@ -16,7 +17,18 @@ CLINICAL_STEMS = ("asphyx", "deaf")
 
 
 def headline(verdict: Verdict) -> str:
-    return "A baby is crying." if verdict.crying else "No baby crying heard."
+    if verdict.crying:
+        return "A baby is crying."
+    return f"{no_crying(verdict.duration_s, verdict.unheard, verdict.warnings)}."
+
+
+def no_crying(duration_s: float, unheard: list[tuple[float, float]], warnings: list[str]) -> str:
+    """Plain "no crying" is said only of a recording that was heard whole."""
+    if any(start_s <= 0 and end_s >= duration_s for start_s, end_s in unheard):
+        return "Couldn't hear anything"
+    if unheard_s := round(sum(end_s - start_s for start_s, end_s in unheard)):
+        return f"No baby crying heard, but {span(unheard_s)} could not be heard"
+    return "No baby crying heard, but part of it could not be heard" if warnings else "No baby crying heard"
 
 
 def is_clinical(reason: str) -> bool:

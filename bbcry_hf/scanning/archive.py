@@ -5,17 +5,20 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from .. import __version__
-from ..errors import AudioError, BbcryError, require_extra
+from ..errors import AudioError, BbcryError, CheckpointError, require_extra
 from ..files import write_json
 from ..names import SHIPPED_MODELS
-from ..runtime.batch import Job, for_each_file, run_job
+from ..runtime.batch import FileJob, for_each_file, run_job
 from ..runtime.checkpoint import Checkpoint
+from ..runtime.classifier import Classifier, load
 from ..runtime.rules import EpisodeRules
 from .night import Night, scan
+
+FORMAT_VERSION = 1
 
 
 def scan_files(
@@ -30,20 +33,30 @@ def scan_files(
     checkpoint = Checkpoint.open(model)
     settings = [__version__, checkpoint.digest, checkpoint.config, checkpoint.reasons_proven, asdict(rules)]
     notes = {path: memory and note_path(memory, path, settings) for path in paths}
-    waiting = [path for path, note in notes.items() if not (note and note.exists())]
-    # Workers have their own working folder, and on a cluster their own copy of the shipped models.
-    name = model if model in SHIPPED_MODELS else str(checkpoint.folder.absolute())
-    job = partial(scan, rules=rules)
-    fresh = on_cluster(job, waiting, name, scheduler) if scheduler else for_each_file(job, waiting, name, threads)
-    unscanned = set(waiting)
+    remembered = {path: night for path, note in notes.items() if note and (night := read_note(note))}
+    waiting = [path for path in notes if path not in remembered]
+    job, folder = partial(scan, rules=rules), str(checkpoint.folder.absolute())
+    if scheduler:  # a cluster's workers have their own copy of the shipped models
+        fresh = on_cluster(job, waiting, model if model in SHIPPED_MODELS else folder, scheduler)
+    else:
+        fresh = for_each_file(job, waiting, folder, threads)
     for path, note in notes.items():
-        outcome = next(fresh) if path in unscanned or not note else Night.from_dict(json.loads(note.read_bytes()))
+        outcome = remembered.get(path) or next(fresh)
         if isinstance(outcome, Night):
-            if note and path in unscanned:
-                write_json(note, asdict(outcome))
+            if note and path not in remembered:
+                with suppress(BbcryError):  # the recording is then only scanned again
+                    write_json(note, {"format_version": FORMAT_VERSION} | asdict(outcome))
             outcome = replace(outcome, title=path)
         yield path, outcome
     next(fresh, None)  # lets the workers go
+
+
+def read_note(note: Path) -> Night | None:
+    """None for a note that is missing or damaged, as by a power cut."""
+    try:
+        return Night.from_dict(json.loads(note.read_bytes()))
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
 
 
 def note_path(memory: Path, path: str, settings: list[object]) -> Path | None:
@@ -54,15 +67,30 @@ def note_path(memory: Path, path: str, settings: list[object]) -> Path | None:
     return None
 
 
-def on_cluster(job: Job[Night], paths: Sequence[str], model: str, scheduler: str) -> Iterator[Night | AudioError]:
+def on_cluster(job: FileJob[Night], paths: Sequence[str], model: str, scheduler: str) -> Iterator[Night | AudioError]:
     require_extra("cluster")
-    import joblib
     from distributed import Client
 
     try:
         client = Client(scheduler, timeout=10)
     except (OSError, ValueError) as error:
         raise BbcryError(f"no Dask scheduler answers at {scheduler}") from error
-    with client, joblib.parallel_config(backend="dask"):
-        calls = (joblib.delayed(run_job)(job, model, 1, str(Path(path).absolute())) for path in paths)
-        yield from joblib.Parallel(-1, return_as="generator")(calls)
+    digest = Checkpoint.open(model).digest
+    with client:
+        absolute = [str(Path(path).absolute()) for path in paths]
+        for future in client.map(partial(run_on_worker, job, model, digest), absolute, pure=False):
+            yield future.result()
+
+
+def run_on_worker(job: FileJob[Night], model: str, digest: str, path: str) -> Night | AudioError:
+    config = json.dumps(Checkpoint.open(model).config)
+    return run_job(job, worker_classifier(model, digest, config), path)
+
+
+@lru_cache(maxsize=1)
+def worker_classifier(model: str, digest: str, _config: str) -> Classifier:
+    """Workers outlive a scan, so a model is known by its contents and not by its folder alone."""
+    classifier = load(model, threads=1)
+    if classifier.checkpoint.digest != digest:
+        raise CheckpointError(f"a worker's {model} is not the same model as this machine's")
+    return classifier

@@ -3,16 +3,20 @@
 import csv
 import io
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 
-from ..files import write_text
+from ..errors import BbcryError
+from ..files import encoded
+from ..outputs import OutputFolder
 from ..pages import render
 from ..runtime import wording
-from ..runtime.episodes import Episode
+from ..runtime.tracking import Episode
 from ..text import printable, span
 from .night import Night
 
 FORMULA_STARTS = ("=", "+", "-", "@")
+MAX_NAME_BYTES = 200  # file systems allow 255, and endings and numbers are added
 
 
 def label(episode: Episode) -> str:
@@ -78,14 +82,26 @@ def as_diary(nights: Sequence[Night]) -> str:
 
 
 def write_outputs(nights: Sequence[Night], folder: Path) -> list[Path]:
-    """The diary and the CSV of all the nights, and each one's own label files."""
+    """The diary and the CSV of all the nights, then each one's label files. One that fails costs none of the others."""
     contents = {"diary.html": as_diary(nights), "episodes.csv": as_csv(nights)}
-    taken: dict[str, int] = {}
+    taken: set[str] = set()
     for night in nights:
-        name = Path(night.title).name[-200:]
-        count = taken[name.casefold()] = taken.get(name.casefold(), 0) + 1
-        name += f" ({count})" * (count > 1)  # recordings of one name in different folders
+        name = free_name(night.title, taken)
+        taken.add(name.casefold())
         contents |= {f"{name}.labels.txt": as_audacity_labels(night), f"{name}.TextGrid": as_textgrid(night)}
+    outputs, written, failures = OutputFolder(folder), [], []
     for name, content in contents.items():
-        write_text(folder / name, content)
-    return [folder / name for name in contents]
+        try:
+            written.append(outputs.write(name, content))
+        except BbcryError as error:
+            failures.append(str(error))
+    if failures:
+        raise BbcryError("\n".join(failures))
+    return written
+
+
+def free_name(title: str, taken: set[str]) -> str:
+    """Recordings in different folders may share a name."""
+    name = encoded(printable(Path(title).name))[-MAX_NAME_BYTES:].decode(errors="ignore")
+    candidates = (f"{name} ({number})" if number > 1 else name for number in count(1))
+    return next(candidate for candidate in candidates if candidate.casefold() not in taken)

@@ -6,10 +6,13 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from ..audio import Recording
+from ..audio.losses import losses
 from ..audio.mono import MAX_DURATION_S
+from ..audio.spans import Span, total_seconds
 from ..runtime.classifier import Classifier
-from ..runtime.episodes import Episode, Stream
+from ..runtime.episodes import Stream
 from ..runtime.rules import EpisodeRules
+from ..runtime.tracking import Episode
 from ..text import clock
 
 HOUR_S = 3600
@@ -28,7 +31,7 @@ class Night:
     title: str
     duration_s: float
     episodes: list[Episode]
-    unheard: list[tuple[float, float]] = field(default_factory=list)
+    unheard: list[Span] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     start: datetime | None = None
 
@@ -44,7 +47,7 @@ class Night:
 
     @property
     def unheard_s(self) -> float:
-        return sum(end - start for start, end in self.unheard)
+        return total_seconds(self.unheard)
 
     @property
     def longest(self) -> Episode | None:
@@ -88,6 +91,8 @@ def scan(
 ) -> Night:
     """The episodes of crying in a recording of any length, in constant memory."""
     recording, stream = Recording(path, max_duration_s), Stream(classifier, rules)
-    changes = [change for block in classifier.read(recording) for change in stream.push(block)] + stream.finish()
+    changes = stream.push_recording(recording) + stream.finish()
     episodes = [change.episode for change in changes if not change.began]
-    return Night(os.fspath(path), stream.position_s, episodes, recording.damage, recording.warnings)
+    unheard, warnings = losses(stream.dead, recording)
+    duration_s = max(stream.position_s, unheard[-1][1]) if unheard else stream.position_s  # a missing end is shown too
+    return Night(os.fspath(path), duration_s, episodes, unheard, warnings)

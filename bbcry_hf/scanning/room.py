@@ -1,23 +1,26 @@
 """Sets the threshold from a cry-free recording of the user's own room."""
 
 import json
-import math
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 import numpy as np
 
 from ..audio import Recording
+from ..audio.losses import losses
+from ..audio.spans import total_seconds
 from ..errors import BbcryError
-from ..files import write_json
+from ..files import backup_path, copy_file, write_json
 from ..runtime.checkpoint import Checkpoint
-from ..runtime.classifier import Classifier, cry_probability
-from ..runtime.episodes import episodes_in
+from ..runtime.classifier import Classifier
+from ..runtime.decision import cry_probability, log_odds
 from ..runtime.rules import EpisodeRules
+from ..runtime.tracking import Episode, episodes_in
 from ..text import clock, span
 
 FORMAT_VERSION = 1
+MAX_BYTES = 1 << 20
 NIGHT_S = 8 * 3600
 # Log-odds from the default threshold. One quiet night is little reason to go far below it.
 STEPS = np.arange(-1.0, 10.0, 0.25)
@@ -37,53 +40,78 @@ class RoomCalibration:
     format_version: int = FORMAT_VERSION
 
     def save(self, path: Path) -> None:
+        """An earlier calibration there, which its owner may have adjusted, is kept under a number."""
+        check_replaceable(path)
+        if path.is_file() and read_calibration(path) != self:
+            copy_file(path, backup_path(path))
         write_json(path, asdict(self))
 
 
-def read_threshold(path: Path, checkpoint: Checkpoint) -> float:
+def check_replaceable(path: Path) -> None:
+    if path.is_file():
+        try:
+            read_calibration(path)
+        except BbcryError as error:
+            raise BbcryError(f"{path} is not a calibration, so it won't be replaced; give another --out") from error
+
+
+def read_calibration(path: Path) -> RoomCalibration:
     try:
-        stored = json.loads(path.read_bytes())
+        with path.open("rb") as file:
+            stored = json.loads(file.read(MAX_BYTES))
         if stored["format_version"] > FORMAT_VERSION:
             raise BbcryError(f"{path} has format {stored['format_version']}, which needs a newer Bbcry")
-        digest, threshold = stored["digest"], float(stored["threshold"])
+        values = {field.name: stored[field.name] for field in fields(RoomCalibration)}
+        return RoomCalibration(**values | {"threshold": float(stored["threshold"])})
     except (ValueError, KeyError, TypeError) as error:
         raise BbcryError(f"{path} is damaged, or is not from `bbcry calibrate`") from error
-    if digest != checkpoint.digest:
+
+
+def read_threshold(path: Path, checkpoint: Checkpoint) -> float:
+    calibration = read_calibration(path)
+    if calibration.digest not in checkpoint.digests:
         raise BbcryError(f"{path} was made for another model; run `bbcry calibrate` again with this one")
-    return threshold
+    return calibration.threshold
 
 
 def calibrate_room(
     classifier: Classifier, path: str | os.PathLike[str], false_alarms: float, max_missed: float
-) -> RoomCalibration:
-    """The most sensitive threshold that gives at most `false_alarms` in 8 hours of this room."""
+) -> tuple[RoomCalibration, list[str]]:
+    """The most sensitive threshold that gives at most `false_alarms` in 8 hours here, and the recording's warnings."""
     if not false_alarms > 0:
         raise BbcryError("no recording can promise zero false alarms: give a number above 0")
     cries = np.array(classifier.checkpoint.evidence.get("cry_scores", []))
     if not len(cries):
         raise BbcryError("this model carries no test cries' scores, so a threshold's cost in missed cries is unknown")
     recording = Recording(path)
-    logits, duration_s = classifier.score_blocks(classifier.read(recording))
-    duration_s -= sum(end - start for start, end in recording.damage)
+    scores = classifier.score(classifier.read(recording))
+    unheard, warnings = losses(scores.dead, recording)
+    duration_s = max([scores.duration_s, *(end_s for _, end_s in unheard)]) - total_seconds(unheard)
 
-    episodes = episodes_in(classifier, logits, EpisodeRules())
+    def episodes_at(threshold: float | None) -> list[Episode]:
+        return episodes_in(classifier.decision, scores.window_logits, scores.duration_s, EpisodeRules(threshold))
+
+    episodes = episodes_at(None)
     if suspects := [e for e in episodes if e.duration_s >= SUSPECT_S and e.cry_probability >= np.median(cries)]:
         times = ", ".join(clock(episode.start_s) for episode in suspects[:5])
         raise BbcryError(f"the recording seems to hold crying (at {times}); calibrating on it would hide real cries")
-    if np.all(logits[1:] == logits[:-1], axis=1).sum() > len(logits) / 2:
-        raise BbcryError("the recording is mostly digital silence, which says nothing about the room")
     if duration_s * 1.001 < NIGHT_S / false_alarms:
+        if unheard:
+            raise BbcryError(
+                f"only {span(duration_s)} of the recording could be heard, and {false_alarms:g} false alarm(s) a night "
+                f"needs {span(NIGHT_S / false_alarms)}: {'; '.join(warnings)}"
+            )
         raise BbcryError(
             f"the recording ({span(duration_s)}) is too short to tell: {false_alarms:g} false alarm(s) a night needs "
             f"{span(NIGHT_S / false_alarms)}. Record for longer, or accept more with --false-alarms"
         )
 
-    default = math.log(classifier.threshold / (1 - classifier.threshold))
+    default = log_odds(classifier.threshold)
     chosen = None
     # From the top down: at a low threshold, false alarms merge into a few long ones and look rare again.
     for step in STEPS[::-1]:
         threshold = cry_probability(-(default + step))
-        rate = len(episodes_in(classifier, logits, EpisodeRules(threshold))) * NIGHT_S / duration_s
+        rate = len(episodes_at(threshold)) * NIGHT_S / duration_s
         if rate > false_alarms:
             break
         chosen = threshold, rate
@@ -94,4 +122,4 @@ def calibrate_room(
             f"above the limit of {max_missed:.0%}. Move the microphone nearer, or accept more with --false-alarms"
         )
     by_default = float(np.mean(cries < classifier.threshold))
-    return RoomCalibration(classifier.checkpoint.digest, chosen[0], duration_s, chosen[1], missed, by_default)
+    return RoomCalibration(classifier.checkpoint.digest, chosen[0], duration_s, chosen[1], missed, by_default), warnings

@@ -11,10 +11,13 @@ from ..corpora import Clip, Corpus, fold_splits, split_clips
 from ..corpora.audit import audit_corpus
 from ..errors import CorpusError
 from ..evaluation.evidence import cautions
+from ..evaluation.heard import without_repeats
 from ..evaluation.intervals import column, figure
 from ..evaluation.metrics import confusion_matrix, macro_f1
 from ..evaluation.reasons import classification_figures, control_figures
-from ..files import write_json, write_text
+from ..evaluation.summary import left_out_sentence
+from ..files import as_json
+from ..outputs import write_output
 from ..training.recipe import Recipe
 from ..training.run import Run
 from .experiments import SMALLEST, UNCACHED, Scorer, describe_models, train_models
@@ -29,15 +32,14 @@ def run_study(
 ) -> dict[str, Any] | None:
     """Writes `report.html` and `results.json`, and returns the results (on the main process)."""
     corpus = replace(corpus, clips=[clip for clip in corpus.clips if clip.label in corpus.labels])
-    audit = audit_corpus(corpus)
-    audit.require_readable()
+    audit_corpus(corpus).require_readable()
     by_group = recipe.split == "grouped"
     splits = (
         fold_splits(corpus.clips, folds, recipe.validation, recipe.seed, by_group)
         if folds
         else [split_clips(corpus.clips, recipe.validation, recipe.test, recipe.seed, by_group)]
     )
-    runs = [Run(corpus, audit.without_copies(split), recipe, folder) for split in splits]
+    runs = [Run(corpus, without_repeats(corpus.clips, split, by_group)[0], recipe, folder) for split in splits]
     if not all(run.split.test for run in runs):
         raise CorpusError("there are too few groups to test on; `bbcry inspect` counts them")
 
@@ -53,14 +55,16 @@ def run_study(
 
     labels = corpus.labels
     probabilities = {name: np.concatenate([fold[name] for fold in scores]) for name in scores[0]}
+    left_out = {"repeats_training": sum(len(split.test) for split in splits) - len(tested)}
     how = f"{folds} {recipe.split} folds" if folds else f"One {recipe.split} split"
     results = {
         "format_version": FORMAT_VERSION,
         "corpus": corpus.name,
         "labels": labels,
         "split": f"{how}, testing on {len(tested)} clips of {len({clip.group for clip in tested})} groups",
+        "left_out": left_out,
         "leaky": not by_group,
-        "cautions": cautions(corpus, leaky=not by_group),
+        "cautions": [*cautions(corpus, leaky=not by_group), left_out_sentence(left_out)],
         "frozen_convolutions": recipe.freeze_convolutions,
         "departures": departures(recipe.model_dump(mode="json"), Recipe().model_dump(mode="json")),
         "models": describe_models(folders),
@@ -72,8 +76,8 @@ def run_study(
     }
     if uncached:
         results["caching"] = compare(tested, labels, probabilities[SMALLEST], probabilities[UNCACHED])
-    write_json(folder / "results.json", results)
-    write_text(folder / "report.html", report_page(results))
+    write_output(folder / "results.json", as_json(results))
+    write_output(folder / "report.html", report_page(results))
     return results
 
 

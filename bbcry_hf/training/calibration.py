@@ -14,7 +14,7 @@ from ..evaluation.intervals import column
 from ..evaluation.scoring import score_clips, torch_classifier
 from ..modeling import BbcryForAudioClassification
 from ..names import NO_CRY, SOME_CRY, UNSURE
-from ..runtime.backends import load_torch_model
+from ..runtime.backends import load_torch_model, no_weight_bars
 from ..runtime.checkpoint import checkpoint_path
 from .recipe import Recipe
 from .run import Run
@@ -90,4 +90,5 @@ def calibrated_student(run: Run, folder: Path) -> BbcryForAudioClassification:
 def save_half(model: BbcryForAudioClassification, folder: Path) -> None:
     """Stored in fp16 for size, while the config keeps the arithmetic in fp32."""
     weights = {name: value.half() if value.is_floating_point() else value for name, value in model.state_dict().items()}
-    model.save_pretrained(folder, state_dict=weights)
+    with no_weight_bars():
+        model.save_pretrained(folder, state_dict=weights)

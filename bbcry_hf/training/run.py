@@ -16,21 +16,22 @@ from ..audio import Samples
 from ..corpora.corpus import Corpus
 from ..corpora.splits import Split
 from ..errors import CorpusError
-from ..files import write_json
+from ..files import as_json
 from ..modeling import BbcryConfig, BbcryForAudioClassification
 from ..names import UNSURE
-from ..runtime.backends import hide_weight_bars
+from ..outputs import OutputFolder
+from ..runtime.backends import load_torch_model, no_weight_bars
 from .examples import Examples, half_precision
 from .fitting import fit
 from .recipe import Recipe, Schedule, Stage
 from .store import AudioStore, fingerprint
-from .teacher import load_teacher
-from .windows import DrawnWindows, PlainWindows, Windows, sound_kinds
+from .teacher import load_teacher, teacher_identity
+from .windows import DrawnWindows, PlainWindows, Windows, backgrounds_key, sound_kinds
 
 logger = logging.getLogger(__name__)
 
 MAX_VALIDATION_CLIPS = 300  # enough for the curves; calibration uses every clip
-DATA_SETTINGS = {"seed", "augmentation", "emphasis", "noise_folder", "room_folder", "mixed_precision"}
+DATA_SETTINGS = {"seed", "augmentation", "emphasis", "mixed_precision"}
 
 
 class Run:
@@ -38,7 +39,6 @@ class Run:
         self.corpus, self.split, self.recipe, self.folder = corpus, split, recipe, folder
         self.config = BbcryConfig.from_preset(recipe.preset, corpus.labels, **recipe.model)
         self.precision = half_precision(recipe.mixed_precision)
-        hide_weight_bars()
         if len(corpus.labels) < 2:
             raise CorpusError(f"training needs at least two labels, and the corpus has only {corpus.labels}")
 
@@ -82,7 +82,7 @@ class Run:
             return folder
 
         logger.info("Training the student, stage %d of %d", number, len(self.recipe.stages))
-        model = BbcryForAudioClassification.from_pretrained(previous) if previous else self._new_student()
+        model = load_torch_model(previous) if previous else self._new_student()
         model.network.front_end.requires_grad_(not frozen)
         if stage.reason_layer:
             set_seed(self.recipe.seed)
@@ -91,7 +91,7 @@ class Run:
         windows = self._windows(stage, clips, self.recipe.seed + (0 if teacher_folder else number - 1))
         if stage.mine and previous and isinstance(windows, DrawnWindows):
             windows = windows.mined(partial(cry_probabilities, model), previous.name)
-        teacher = BbcryForAudioClassification.from_pretrained(teacher_folder) if teacher_folder else None
+        teacher = load_torch_model(teacher_folder) if teacher_folder else None
         examples = self.examples(windows, features=frozen or bool(teacher and self.recipe.cache_teacher))
         columns = ["features" if frozen else "input_values", "labels"]
         if teacher and teacher_folder and self.recipe.cache_teacher:
@@ -112,9 +112,10 @@ class Run:
     def save_settings(self, splits_name: str = "splits.json") -> None:
         """Records the recipe and which clips went where."""
         if PartialState().is_main_process:
-            write_json(self.folder / "recipe.json", self.recipe.model_dump(mode="json"))
+            outputs = OutputFolder(self.folder)
+            outputs.write("recipe.json", as_json(self.recipe.model_dump(mode="json")))
             parts = {name: [asdict(self.corpus.clips[i]) for i in ids] for name, ids in asdict(self.split).items()}
-            write_json(self.folder / splits_name, {"format_version": 1} | parts)
+            outputs.write(splits_name, as_json({"format_version": 1} | parts))
 
     def _fit(
         self,
@@ -131,7 +132,8 @@ class Run:
             validation = self.examples(plain, features="features" in columns).dataset(columns[:2])
         set_seed(self.recipe.seed)
         train, kinds = examples.dataset(columns), len(sound_kinds(self.corpus))
-        fit(model, teacher, schedule, train, validation, folder, self.recipe.seed, self.precision, kinds)
+        with no_weight_bars():
+            fit(model, teacher, schedule, train, validation, folder, self.recipe.seed, self.precision, kinds)
 
     def _new_student(self) -> BbcryForAudioClassification:
         if self.config.front_end != "waveform":
@@ -155,9 +157,13 @@ class Run:
             dropout=teacher.dropout,
         )
 
-    @property
+    @cached_property
     def _convolutions_key(self) -> str:
-        return fingerprint(self.recipe.teacher.name, self.config.max_frequency)
+        return fingerprint(teacher_identity(self.recipe.teacher.name), self.config.max_frequency)
+
+    @cached_property
+    def _backgrounds_key(self) -> str:
+        return backgrounds_key(self.corpus, self.recipe)
 
     def _windows(self, schedule: Schedule, clips: list[int], seed: int) -> Windows:
         if schedule.windows:
@@ -184,7 +190,9 @@ class Run:
 
     def _folder(self, name: str, *deciders: object) -> Path:
         settings = self.recipe.model_dump(include=DATA_SETTINGS)
-        return self.folder / "stages" / f"{name}-{fingerprint(self.store.key, settings, *deciders)}"
+        return (
+            self.folder / "stages" / f"{name}-{fingerprint(self.store.key, self._backgrounds_key, settings, *deciders)}"
+        )
 
 
 def with_reason_head(model: BbcryForAudioClassification, layer: int) -> BbcryForAudioClassification:

@@ -26,9 +26,15 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, default=repr, sort_keys=True).encode()).hexdigest()[:12]
 
 
+def file_hash(path: str | Path) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def clip_identities(clips: Sequence[Clip]) -> list[Any]:
-    """What tells these clips from others, edits to their files included."""
-    return [(clip, (status := Path(clip.path).stat()).st_size, status.st_mtime_ns) for clip in clips]
+    """What tells these clips from others, their files' contents included."""
+    hashes = {path: file_hash(path) for path in {clip.path for clip in clips}}
+    return [(clip, hashes[clip.path]) for clip in clips]
 
 
 def cached_table(

@@ -1,14 +1,21 @@
 """Starts a teacher from a pretrained wav2vec2."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import Wav2Vec2Model
+from safetensors import SafetensorError
+from transformers import Wav2Vec2Config, Wav2Vec2Model
+from transformers.utils import CONFIG_NAME, cached_file
 
 from ..errors import CheckpointError
 from ..modeling import BbcryConfig, BbcryForAudioClassification
+from ..runtime.backends import no_weight_bars
+from .store import file_hash, fingerprint
 
+MODEL_FILES = (CONFIG_NAME, "*.safetensors", "pytorch_model*.bin")
+UNUSED_WEIGHTS = {"masked_spec_embed"}
 SHARED_SETTINGS = (
     "conv_dim",
     "conv_kernel",
@@ -29,10 +36,7 @@ def load_teacher(
 
     `changes` go to its config. As a Bbcry model, the teacher windows, pools, saves and is measured as its students are.
     """
-    try:
-        source = Wav2Vec2Model.from_pretrained(name)
-    except OSError as error:
-        raise CheckpointError(f"the teacher {name!r} can't be loaded: {str(error).splitlines()[0]}") from error
+    source = load_wav2vec2(name)
     settings = source.config
     if settings.feat_extract_norm != "group" or settings.do_stable_layer_norm or settings.conv_bias:
         raise CheckpointError(f"the teacher {name!r} does not have wav2vec2-base's layout")
@@ -47,6 +51,38 @@ def load_teacher(
     copy_weights(source, teacher)
     teacher.network.front_end.requires_grad_(False)
     return teacher
+
+
+def load_wav2vec2(name: str) -> Wav2Vec2Model:
+    """transformers would fill whatever the checkpoint lacks with random weights, and carry on."""
+    try:
+        kind = Wav2Vec2Config.get_config_dict(name)[0].get("model_type")
+        if kind != Wav2Vec2Config.model_type:
+            raise CheckpointError(f"the teacher {name!r} must be a wav2vec2 model, and is of type {kind!r}")
+        with no_weight_bars():
+            loaded: Any = Wav2Vec2Model.from_pretrained(name, output_loading_info=True)
+    except (OSError, RuntimeError, ValueError, SafetensorError) as error:
+        raise unloadable(name, error) from error
+    source, report = loaded
+    if missing := sorted(set(report["missing_keys"]) - UNUSED_WEIGHTS):
+        raise CheckpointError(f"the teacher {name!r} lacks {len(missing)} of its weights, such as {missing[0]}")
+    return source
+
+
+def unloadable(name: str, error: Exception) -> CheckpointError:
+    return CheckpointError(f"the teacher {name!r} can't be loaded: {str(error).splitlines()[0]}")
+
+
+def teacher_identity(name: str) -> str:
+    """Changes whenever the teacher's files do."""
+    folder = Path(name)
+    if not folder.is_dir():
+        try:
+            return Path(str(cached_file(name, CONFIG_NAME))).parent.name  # the Hub's cache names it for its commit
+        except (OSError, ValueError) as error:
+            raise unloadable(name, error) from error
+    files = [file for pattern in MODEL_FILES for file in sorted(folder.glob(pattern))]
+    return fingerprint([file_hash(file) for file in files])
 
 
 @torch.no_grad()

@@ -8,12 +8,13 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from tqdm import tqdm
 
-from ..audio import SAMPLE_RATE, WINDOW_SAMPLES, Samples, Windower, find_audio, load_audio
+from ..audio import SAMPLE_RATE, WINDOW_SAMPLES, Samples, Windower, find_audio
 from ..augment import Augmenter, synthetic
-from ..corpora.corpus import Clip, Corpus
+from ..corpora.corpus import Clip, Corpus, load_clips
+from ..errors import CorpusError
 from ..names import NO_CRY, SOME_CRY
 from .recipe import Recipe
-from .store import AudioStore, fingerprint
+from .store import AudioStore, file_hash, fingerprint
 
 NO_CRY_SHARE = 0.6
 # Played faster, adults' laughs and children's speech reach an infant's pitch and formants. Slower, so do birds.
@@ -90,8 +91,8 @@ class DrawnWindows:
             for speed, share in (NO_CRY_SPEEDS if clip.training_label == NO_CRY else {1.0: 1.0}).items()
         ]
         self.cumulative = np.cumsum([weight for _, _, weight in self.items])
-        settings = recipe.model_dump(include={"augmentation", "emphasis", "noise_folder", "room_folder"})
-        self.key = fingerprint(store.key, indices, settings, count, seed)
+        settings = recipe.model_dump(include={"augmentation", "emphasis"})
+        self.key = fingerprint(store.key, indices, settings, backgrounds_key(corpus, recipe), count, seed)
 
     def __len__(self) -> int:
         return self.count
@@ -140,13 +141,30 @@ class DrawnWindows:
             self.versions.append([makers[number % len(makers)](3 * SAMPLE_RATE, rng)])
 
 
+def background_files(corpus: Corpus, recipe: Recipe) -> tuple[list[str], list[str]]:
+    """The impulse responses, and the noises that come from outside the corpus."""
+    rooms = [room.path for room in corpus.rooms if not room.check]
+    if recipe.room_folder:
+        rooms += find_audio([recipe.room_folder])
+    return rooms, list(find_audio([recipe.noise_folder])) if recipe.noise_folder else []
+
+
+def backgrounds_key(corpus: Corpus, recipe: Recipe) -> str:
+    try:
+        return fingerprint([[file_hash(path) for path in paths] for paths in background_files(corpus, recipe)])
+    except IsADirectoryError as error:
+        raise CorpusError(f"there are no recordings in {error.filename}") from error
+
+
+def load_background(path: str) -> Samples:
+    return next(load_clips([Clip(path, NO_CRY, path)]))
+
+
 def build_augmenter(corpus: Corpus, clips: Sequence[Clip], audio: Sequence[np.ndarray], recipe: Recipe) -> Augmenter:
     """Backgrounds come from the training clips and the recipe's folders, never from validation, test or `check`."""
-    rooms = [room.load() for room in corpus.rooms if not room.check]
-    rooms += [load_audio(path) for path in find_audio([recipe.room_folder] if recipe.room_folder else [])]
-    noises: list[np.ndarray] = [
-        load_audio(path) for path in find_audio([recipe.noise_folder] if recipe.noise_folder else [])
-    ]
+    room_files, noise_files = background_files(corpus, recipe)
+    rooms = [load_background(path) for path in room_files]
+    noises: list[np.ndarray] = [load_background(path) for path in noise_files]
     talk = []
     for clip, sound in zip(clips, audio, strict=True):
         if clip.training_label != NO_CRY:

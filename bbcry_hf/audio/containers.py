@@ -1,0 +1,40 @@
+"""Opens a file or stream with PyAV, and picks its sound track."""
+
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from ..errors import AudioError
+
+# Containers that hold their own audio. Playlists and the like, which name other files and URLs, are left out.
+FORMATS = "aac,ac3,aiff,amr,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,wav,wv"
+ADTS_MARKS = (b"\xff\xf0", b"\xff\xf1", b"\xff\xf8", b"\xff\xf9")  # raw AAC
+# PyAV 18, the last for Python 3.11, stops at a Latin-1 tag unless told not to. Later ones go on, and lack the option.
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+
+
+def open_container(source: Any, **options: Any) -> InputContainer:
+    return av.open(source, "r", **options, **LENIENT_TAGS)
+
+
+def file_options(head: bytes = b"") -> dict[str, str]:
+    """How to open a file that begins with these 12 bytes."""
+    options = {"protocol_whitelist": "file", "format_whitelist": FORMATS}
+    if head[8:] == b"WAVE":  # its header says all, and FFmpeg's search of the samples takes as long as scoring 7 s
+        options["probesize"] = "4096"
+    if head.startswith(ADTS_MARKS):  # the parser would hide how many bytes of a hole were skipped
+        options["fflags"] = "+noparse+nofillin"
+    return options
+
+
+def sound_tracks(container: InputContainer) -> list[av.AudioStream]:
+    """The tracks that can be decoded, starting with the one that a player would choose."""
+    if not container.streams.audio:
+        raise AudioError("there is no sound track in it")
+    # A phone's video may hold its sound a second time, as spatial audio in a codec that only its maker reads.
+    readable = [stream for stream in container.streams.audio if stream.codec_context is not None]
+    if not readable:
+        raise AudioError("its sound track is in a codec that can't be decoded")
+    return sorted(readable, key=lambda stream: not stream.disposition & Disposition.default)

@@ -1,0 +1,49 @@
+"""A model's thresholds: what its scores must be for a cry, and for a reason to be named."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from .checkpoint import Checkpoint
+
+
+@dataclass(frozen=True)
+class Decision:
+    threshold: float
+    reasons: list[str]
+    reason_thresholds: dict[str, float]
+    reasons_proven: bool
+    pooled_windows: int
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint) -> Self:
+        config = checkpoint.config
+        return cls(
+            config["cry_threshold"],
+            checkpoint.reasons,
+            config["reason_thresholds"],
+            checkpoint.reasons_proven,
+            config["pooled_windows"],
+        )
+
+    def is_crying(self, logits: list[float]) -> bool:
+        return cry_probability(logits[0]) >= self.threshold
+
+    def reason_scores(self, logits: list[float]) -> dict[str, float]:
+        return dict(zip(self.reasons, map(math.exp, logits[1:]), strict=True))
+
+    def reason(self, logits: list[float]) -> str | None:
+        """The likeliest reason for a cry with these pooled logits, if it may be named."""
+        if not self.reasons_proven:
+            return None
+        scores = self.reason_scores(logits)
+        best = max(scores, key=scores.__getitem__)
+        return best if scores[best] >= self.reason_thresholds.get(best, 0.5) else None
+
+
+def cry_probability(against_cry: float) -> float:
+    return 1 / (1 + math.exp(min(against_cry, 700)))
+
+
+def log_odds(probability: float) -> float:
+    return math.log(probability / (1 - probability))
