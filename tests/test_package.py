@@ -41,15 +41,40 @@ def test_the_version_and_shell_completion():
     assert bbcry(env=os.environ | typed).stdout.split() == ["--calibration"]
 
 
-def test_the_benchmark_reports_ratios_from_one_run():
-    (results,) = json_lines(bbcry("benchmark", "--model", "bbcry-edge", "--json").stdout)
-    baseline, edge = results["window"]
-    assert edge["speedup"] == pytest.approx(baseline["window_ms"] / edge["window_ms"])
+def test_the_benchmark_reports_ratios_from_one_run(monkeypatch):
+    from bbcry_hf.benchmark import window
+
+    def known_times(calls, **_):
+        assert calls["bbcry-edge"]().duration_s == 1
+        assert calls["baseline"]()["logits"].shape == (1, 2)
+        return {"baseline": 0.030, "bbcry-edge": 0.0002}
+
+    monkeypatch.setattr(window, "median_seconds", known_times)
+    rows = window.window_table(window.time_windows(["bbcry-edge"])).rows
+    assert rows == [["baseline", "30.000 ms", "1.0x"], ["bbcry-edge", "0.200 ms", "150.0x"]]
 
 
-def test_the_wheel_works_outside_the_checkout_without_torch(cry_file, tmp_path):
+def test_timing_takes_each_calls_median(monkeypatch):
+    from bbcry_hf.evaluation import timing
+
+    clock, costs = [0.0], iter([1, 2, 9, 4, 4, 4])
+
+    def call():
+        clock[0] += next(costs)
+
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: clock[0])
+    assert timing.median_seconds({"a": call, "b": call}, rounds=1, round_s=10, warm_up=False) == {"a": 2, "b": 4}
+
+
+def test_a_clone_without_symlinks_gives_a_wheel_that_works_without_torch(cry_file, tmp_path):
     unwanted = shutil.ignore_patterns(".*", "build", "runs", "data", "*.egg-info")
     source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=unwanted)
+    for link in [path for path in source.rglob("*") if path.is_symlink()]:  # as git on Windows checks them out
+        target = str(link.readlink())
+        link.unlink()
+        link.write_text(target)
+    arguments = ["publish", "bbcry-edge", "owner/page", "--space", "--dry-run", "--out", tmp_path / "space"]
+    bbcry(*arguments, cwd=source)
     subprocess.run([sys.executable, "-m", "build", source, "--outdir", tmp_path], check=True, capture_output=True)
     (wheel,) = tmp_path.glob("*.whl")
     shutil.rmtree(source)
@@ -62,7 +87,9 @@ def test_the_wheel_works_outside_the_checkout_without_torch(cry_file, tmp_path):
         "space/app.py",
         "app/live.js",
     }
-    assert {f"bbcry_hf/{name}" for name in packaged} <= set(names)
+    for built in (wheel, *tmp_path.glob("space/*.whl")):
+        for name in packaged:
+            assert zipfile.ZipFile(built).read(f"bbcry_hf/{name}") == (ROOT / "bbcry_hf" / name).read_bytes()
 
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     subprocess.run([tmp_path / "venv/bin/pip", "install", "-q", "--no-compile", wheel], check=True)
@@ -81,4 +108,4 @@ def test_the_wheel_works_outside_the_checkout_without_torch(cry_file, tmp_path):
             line["crying"] for line in json_lines(installed("classify", "--json", "--model", model, *recordings))
         )
     assert "1 bout" in installed("scan", cry_file, "--out", "diary")
-    assert "model.safetensors" in installed("publish", "bbcry-edge", "owner/edge", "--dry-run", "--out", "staged")
+    assert "modeling_bbcry.py" in installed("publish", "bbcry-edge", "owner/edge", "--dry-run", "--out", "staged")

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import RATE, bbcry, hiss, json_lines, needs_program, tone, write_audio
+from scipy.special import logit
 from sklearn import metrics as sklearn_metrics
 
 from bbcry_hf.audio.example import synthetic_cry
@@ -10,6 +11,7 @@ from bbcry_hf.evaluation.conditions import Conditions
 from bbcry_hf.evaluation.detection import calibration_error, found_at_fixed_false_positives
 from bbcry_hf.evaluation.intervals import auc, share
 from bbcry_hf.evaluation.reasons import reason_figures
+from bbcry_hf.evaluation.robustness import same_answer
 from bbcry_hf.training.metrics import Classification
 
 NOTHING = dict.fromkeys(
@@ -35,6 +37,11 @@ def test_detection_figures_by_hand():
     assert calibration_error(np.array([1, 1, 0, 0]), np.array([0.95, 0.95, 0.95, 0.15])) == pytest.approx(
         (0.85 + 0.15) / 4
     )
+
+
+def test_a_cry_keeps_its_answer_only_with_its_verdict_and_nearly_its_probability():
+    before, after = (-logit(np.array([values])).T for values in ([0.9, 0.9, 0.52, 0.1], [0.85, 0.7, 0.48, 0.15]))
+    assert same_answer(before, after, 0.5).tolist() == [True, False, False, True]
 
 
 def test_intervals_are_over_groups_not_clips():
@@ -112,7 +119,8 @@ def test_one_command_measures_conditions_and_nights(tmp_path):
     )
     (results,) = json_lines(done.stdout)
     assert {"clean", "room", *CODECS} <= set(results["robustness"]["conditions"])
-    assert results["robustness"]["conditions"]["clean"]["same_answer"]["value"] == 1
+    assert results["robustness"]["conditions"]["g711"]["same_answer"]["value"] == 1
+    assert results["robustness"]["snr_db"]["-10"]["same_answer"]["value"] < 1
     assert results["robustness"]["snr_db"]["20"]["found"]["value"] == 1
     assert (results["nights"]["mixed"]["bouts_found"]["value"], results["nights"]["ambience"]["false_episodes"]) == (
         1,

@@ -21,6 +21,7 @@ MODEL_FILES = {
     "modeling_bbcry.py",
     "onnx/model_int8.onnx",
     "onnx/pooling.onnx",
+    "pooling.py",
     "preprocessor_config.json",
 }
 

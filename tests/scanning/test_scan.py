@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from praatio import textgrid
 
 from bbcry_hf import BbcryError
-from bbcry_hf.runtime.episodes import Episode, Stream, episodes_in
+from bbcry_hf.runtime.episodes import Stream
 from bbcry_hf.runtime.rules import EpisodeRules
+from bbcry_hf.runtime.scoring import Scores
+from bbcry_hf.runtime.tracking import Episode, episodes_in
 from bbcry_hf.scanning.night import Night
 from bbcry_hf.scanning.room import calibrate_room
 
@@ -28,7 +30,8 @@ def run(classifier, blocks):
 
 def spans(classifier, log_odds, **rules):
     logits = np.float32([[-odds, -0.7, -0.7] for odds in log_odds])
-    return [(episode.start_s, episode.end_s) for episode in episodes_in(classifier, logits, EpisodeRules(0.5, **rules))]
+    episodes = episodes_in(classifier.decision, logits, (len(logits) + 1) / 2, EpisodeRules(0.5, **rules))
+    return [(episode.start_s, episode.end_s) for episode in episodes]
 
 
 @given(st.lists(st.integers(0, len(NIGHT)), max_size=40))
@@ -124,8 +127,8 @@ def test_calibrate_raises_the_threshold_and_refuses_what_would_hide_cries(edge, 
         logits = np.float32([[9 + n % 2, -0.7, -0.7] for n in range(57_600)])
         for start in range(100, 50_000, 10_000):
             logits[start : start + windows, 0] = -log_odds
-        monkeypatch.setattr(edge, "score_blocks", lambda _: (logits, 8 * 3600))
-        return calibrate_room(edge, cry_file, 1, max_missed)
+        monkeypatch.setattr(edge, "score", lambda _: Scores(logits, 8 * 3600, []))
+        return calibrate_room(edge, cry_file, 1, max_missed)[0]
 
     room = calibrated(2.0, 8, max_missed=1)
     assert (0.88 < room.threshold < 0.91, room.false_alarms_per_night) == (True, 0)

@@ -18,7 +18,7 @@ from bbcry_hf.audio.encoding import encode
 from bbcry_hf.names import SHIPPED_MODELS
 from bbcry_hf.runtime import wording
 from bbcry_hf.runtime.batch import for_each_file
-from bbcry_hf.runtime.classifier import pick_reason
+from bbcry_hf.runtime.decision import Decision
 
 MAIN = "import sys\nfrom bbcry_hf.cli import main\ntry: main()\nexcept SystemExit as end: print('status', end.code)\n"
 
@@ -83,7 +83,7 @@ def test_reasons_are_likenesses_and_never_findings():
     assert all("not a finding" in said(reason) for reason in ("asphyxia", "deaf", "1s_Deaf"))
     assert "not an all-clear" in said("normal")
     assert "unproven" in said(None, proven=False)
-    assert pick_reason({"a": 0.7, "b": 0.3}, {"a": 0.8, "b": 0.1}) is None
+    assert Decision(0.5, ["a", "b"], {"a": 0.8, "b": 0.1}, True, 5).reason([-9, *np.log([0.7, 0.3])]) is None
 
 
 def test_help_imports_nothing_heavy_and_classify_needs_no_extra(cry_file):

@@ -102,7 +102,7 @@ def test_times_stay_true_across_damage(suffix, tmp_path):
     recording = Recording(path)
     audio = np.concatenate(list(recording.blocks()))
     assert 25 + np.argmax(np.abs(audio[25 * RATE :]) > 0.1) / RATE == pytest.approx(50, abs=0.3)
-    assert 15 < recording.damage[0][0] < 30
+    assert 15 < recording.unheard[0][0] < 30
     assert "damaged" in recording.warnings[0]
 
 

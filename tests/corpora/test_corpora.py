@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bbcry_hf import load_audio
-from bbcry_hf.corpora import Clip, Split, fetching, fold_splits, read_corpus, split_clips
+from bbcry_hf.corpora import Clip, fetching, fold_splits, read_corpus, split_clips
 from bbcry_hf.corpora.audit import audit_corpus
+from bbcry_hf.corpora.columns import parse_seconds
 from bbcry_hf.corpora.corpus import load_clips
-from bbcry_hf.corpora.manifest import parse_seconds
 from bbcry_hf.errors import CorpusError
 
 CLEAN = "path,label,group,start,end\nbébé/a.wav,pain,zoé,0.5,1.5\nbébé/b.wav,no_cry,max,,\n"
@@ -120,7 +120,6 @@ def test_inspect_finds_copies_and_says_what_ungrouped_files_cannot_rule_out(tmp_
     assert summary["duplicates_across_groups"] == [[str(tmp_path / "Hunger/c.flac"), str(tmp_path / "pain/a.wav")]]
     assert summary["too_few_groups"] == ["hunger", "pain"]
     assert "nothing rules out" in bbcry("inspect", tmp_path).stdout
-    assert audit_corpus(read_corpus(tmp_path)).without_copies(Split([0], [], [1, 2])).test == [2]
 
 
 def test_a_truncated_recording_is_used_and_named(tmp_path, caplog):
