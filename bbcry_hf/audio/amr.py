@@ -14,7 +14,7 @@ def amr_pause(packet: av.Packet, error: av.FFmpegError) -> list[av.AudioFrame]:
     describes_noise = isinstance(error, av.PatchWelcomeError)
     if not (describes_noise or bytes(packet)[0] >> 3 == NO_DATA):
         return []
-    samples = round(packet.duration * float(packet.time_base) * stream.sample_rate)
+    samples = round(packet.duration * float(packet.time_base) * stream.codec_context.sample_rate)
     frame = av.AudioFrame.from_ndarray(np.zeros((1, samples), np.float32), format="fltp", layout="mono")
-    frame.sample_rate = stream.sample_rate
+    frame.sample_rate = stream.codec_context.sample_rate
     return [frame]

@@ -1,5 +1,6 @@
 """Opens a file or stream with PyAV, and picks its sound track."""
 
+import warnings
 from typing import Any
 
 import av
@@ -13,6 +14,8 @@ FORMATS = "aac,ac3,aiff,amr,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts
 ADTS_MARKS = (b"\xff\xf0", b"\xff\xf1", b"\xff\xf8", b"\xff\xf9")  # raw AAC
 # PyAV 18, the last for Python 3.11, stops at a Latin-1 tag unless told not to. Later ones go on, and lack the option.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+# Options must be given before the format is known, so some are bound not to apply.
+warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
 
 
 def open_container(source: Any, **options: Any) -> InputContainer:

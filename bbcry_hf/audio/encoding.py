@@ -26,6 +26,6 @@ def encode(
         stream = output.add_stream(codec, sample_rate, options, layout="mono")
         assert isinstance(stream, av.AudioStream)
         if bit_rate:
-            stream.bit_rate = bit_rate
+            stream.codec_context.bit_rate = bit_rate
         output.mux([*stream.encode(frame), *stream.encode(None)])
     return buffer.getvalue()

@@ -18,8 +18,8 @@ def declared_seconds(container: InputContainer, stream: av.AudioStream) -> float
     kind = container.format.name
     if kind in GUESSED_LENGTHS or (kind == "mp3" and is_guessed_mp3(container, stream)):
         return 0.0
-    if kind == "caf" and stream.sample_rate:
-        return stream.frames / stream.sample_rate
+    if kind == "caf" and stream.codec_context.sample_rate:
+        return stream.frames / stream.codec_context.sample_rate
     length = container.duration or 0
     if kind.startswith(("matroska", "flv", "asf")):  # these state when they end, and not how long they last
         length -= max(container.start_time or 0, 0)
@@ -28,7 +28,7 @@ def declared_seconds(container: InputContainer, stream: av.AudioStream) -> float
 
 def is_guessed_mp3(container: InputContainer, stream: av.AudioStream) -> bool:
     """One with no header, or several files joined, of which FFmpeg rightly distrusts the first one's."""
-    stated_bytes = (container.duration or 0) / av.time_base * (stream.bit_rate or 0) / 8
+    stated_bytes = (container.duration or 0) / av.time_base * (stream.codec_context.bit_rate or 0) / 8
     return not stream.start_time or 0.99 * container.size < stated_bytes <= container.size
 
 

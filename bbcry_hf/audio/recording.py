@@ -90,7 +90,7 @@ class Recording:
 
     def _decode(self, container: InputContainer, present_share: float = 1.0, cut: bool = False) -> Iterator[Samples]:
         decoder, start_s = Decoder(container), self._position_s
-        self.sample_rate = self.sample_rate or decoder.stream.sample_rate
+        self.sample_rate = self.sample_rate or decoder.stream.codec_context.sample_rate
         declared_s = declared_seconds(container, decoder.stream)
         check_duration(start_s + declared_s, self.max_duration_s)
         for block in decoder.blocks():
