@@ -1,27 +1,7 @@
 """Errors whose message is meant for the user."""
 
-from importlib.util import find_spec
-
-EXTRA_MODULES = {
-    "torch": ("torch", "transformers"),
-    "export": ("torch", "transformers", "onnx", "onnxscript", "scipy"),
-    "train": (
-        "torch",
-        "transformers",
-        "onnx",
-        "onnxscript",
-        "accelerate",
-        "datasets",
-        "evaluate",
-        "sklearn",
-        "librosa",
-        "pooch",
-        "matplotlib",
-    ),
-    "monitor": ("paho", "sounddevice", "httpx"),
-    "cluster": ("distributed",),
-    "demo": ("gradio", "websockets", "wheel"),
-}
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class BbcryError(Exception):
@@ -40,11 +20,13 @@ class CorpusError(BbcryError):
     """A corpus that can't be read or split."""
 
 
-def require_extra(extra: str) -> None:
-    """Stops with the install command unless the extra's packages are there."""
-    missing = [module for module in EXTRA_MODULES[extra] if find_spec(module) is None]
-    if missing:
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turns a package that is missing, of those imported in the block, into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
         raise BbcryError(
-            f"this needs the '{extra}' extra ({missing[0]} is missing). "
+            f"this needs the '{extra}' extra ({str(error.name).partition('.')[0]} is missing). "
             f'In your Bbcry checkout, run: pip install ".[{extra}]"'
-        )
+        ) from error

@@ -28,6 +28,16 @@ class EncoderLayer(nn.Module):
         return self.output_norm(states + self.dropout(self.contract(self.activation(self.expand(states)))))
 
 
+class PositionalConvolution(nn.Conv1d):
+    def forward(self, states: Tensor) -> Tensor:
+        """(batch, frames, size) in and out. Taps that only ever meet padding, in so short a window, are skipped."""
+        frames, centre = int(states.shape[1]), self.kernel_size[0] // 2
+        reach = min(centre, frames - 1)
+        kernel = self.weight[..., centre - reach : centre + reach + 1]
+        convolved = F.conv1d(states.transpose(1, 2), kernel, self.bias, padding=reach, groups=self.groups)
+        return convolved[..., :frames].transpose(1, 2)
+
+
 class Encoder(nn.Module):
     def __init__(self, config: BbcryConfig, feature_size: int) -> None:
         super().__init__()
@@ -35,7 +45,7 @@ class Encoder(nn.Module):
         self.feature_norm = nn.LayerNorm(feature_size)
         self.projection = nn.Linear(feature_size, size)
         self.position = (
-            nn.Conv1d(size, size, kernel, padding=kernel // 2, groups=config.num_conv_pos_embedding_groups)
+            PositionalConvolution(size, size, kernel, padding=kernel // 2, groups=config.num_conv_pos_embedding_groups)
             if kernel
             else None
         )
@@ -46,17 +56,8 @@ class Encoder(nn.Module):
         """The first layer's input, then each layer's output: (batch, frames, hidden_size) each."""
         states = self.projection(self.feature_norm(features))
         if self.position is not None:
-            states = states + F.gelu(self.positions(self.position, states))
+            states = states + F.gelu(self.position(states))
         hidden_states = [self.input_norm(states)]
         for layer in self.layers:
             hidden_states.append(layer(hidden_states[-1]))
         return hidden_states
-
-    @staticmethod
-    def positions(conv: nn.Conv1d, states: Tensor) -> Tensor:
-        """`conv(states)`, less the taps that only ever meet padding in a window shorter than the kernel."""
-        frames, centre = int(states.shape[1]), conv.kernel_size[0] // 2
-        reach = min(centre, frames - 1)
-        kernel = conv.weight[..., centre - reach : centre + reach + 1]
-        convolved = F.conv1d(states.transpose(1, 2), kernel, conv.bias, padding=reach, groups=conv.groups)
-        return convolved[..., :frames].transpose(1, 2)

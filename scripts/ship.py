@@ -7,10 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bbcry_hf.evaluation.summary import result_tables
+from bbcry_hf.export.copying import copy_checkpoint
 from bbcry_hf.names import SHIPPED_MODELS
-from bbcry_hf.release.card import model_card
-from bbcry_hf.release.staging import copy_checkpoint
+from bbcry_hf.publishing.card import model_card
+from bbcry_hf.reporting.results import result_tables
 from bbcry_hf.runtime.checkpoint import SHIPPED, Checkpoint
 from bbcry_hf.runtime.classifier import load
 

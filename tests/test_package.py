@@ -42,20 +42,21 @@ def test_the_version_and_shell_completion():
 
 
 def test_the_benchmark_reports_ratios_from_one_run(monkeypatch):
-    from bbcry_hf.benchmark import window
+
+    from bbcry_hf.benchmark import latency
 
     def known_times(calls, **_):
         assert calls["bbcry-edge"]().duration_s == 1
         assert calls["baseline"]()["logits"].shape == (1, 2)
         return {"baseline": 0.030, "bbcry-edge": 0.0002}
 
-    monkeypatch.setattr(window, "median_seconds", known_times)
-    rows = window.window_table(window.time_windows(["bbcry-edge"])).rows
+    monkeypatch.setattr(latency, "median_seconds", known_times)
+    rows = latency.window_table(latency.time_windows(["bbcry-edge"])).rows
     assert rows == [["baseline", "30.000 ms", "1.0x"], ["bbcry-edge", "0.200 ms", "150.0x"]]
 
 
 def test_timing_takes_each_calls_median(monkeypatch):
-    from bbcry_hf.evaluation import timing
+    from bbcry_hf.runtime import timing
 
     clock, costs = [0.0], iter([1, 2, 9, 4, 4, 4])
 

@@ -24,7 +24,7 @@ def test_a_checkpoint_gives_its_old_score_and_keeps_its_evidence(tmp_path):
     folder, cry = RELEASED / "checkpoint", synthetic_cry(3)
     classifier = bbcry_hf.load(folder)
     assert classifier.classify(cry, RATE).cry_probability == pytest.approx(0.7786, abs=0.005)
-    assert classifier.checkpoint.evidence["clips"] > 0
+    assert classifier.checkpoint.evidence.clips > 0
     logits = BbcryForAudioClassification.from_pretrained(folder)(torch.from_numpy(cry)[None]).logits
     assert logits.softmax(1)[0, 1].item() == pytest.approx(0.7786, abs=0.03)
     bbcry("publish", folder, "me/old", "--dry-run", "--out", tmp_path / "staged")

@@ -11,8 +11,8 @@ from PIL import Image
 
 from ..audio import HOP_S, SAMPLE_RATE, Recording, Samples
 from ..errors import AudioError
-from ..pages import render
-from ..runtime import wording
+from ..reporting import wording
+from ..reporting.rendering import render
 from ..runtime.classifier import Classifier
 from ..runtime.decision import cry_probability
 from ..scanning.formats import as_diary

@@ -10,11 +10,11 @@ from typing import Any
 import gradio as gr
 
 from ..errors import AudioError, BbcryError
-from ..evaluation.summary import markdown_text
 from ..names import SHIPPED_MODELS
-from ..pages import render
+from ..reporting.rendering import render
+from ..reporting.tables import markdown_text
+from ..reporting.wording import DISCLAIMER
 from ..runtime.classifier import Classifier, load
-from ..runtime.wording import DISCLAIMER
 from ..scanning.formats import write_outputs
 from ..scanning.night import scan
 from .answers import MAX_CLIP_S, answer_clip, framed_diary, problem

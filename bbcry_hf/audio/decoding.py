@@ -7,13 +7,13 @@ import numpy as np
 from av.audio.frame import AudioFrame
 from av.container import InputContainer
 
+from ..spans import Span
 from .amr import amr_pause
 from .arrays import BLOCK_SAMPLES
 from .chunks import TAG_MARKS
 from .containers import sound_tracks
 from .frames import FrameConverter
 from .mono import SAMPLE_RATE, Samples
-from .spans import Span
 
 # Raw streams only count their timestamps, so lost time is judged from lost bytes. A packet above its size holds junk.
 MAX_UNTIMED_PACKET = {"aac": 2048, "ac3": 4096, "mp3": 2048}
@@ -63,7 +63,7 @@ class Decoder:
 
     def _frames(self) -> Iterator[AudioFrame]:
         """Each try goes on from where the last one gave up, and so gets across a hole of any size."""
-        tries = 1 if self.live else 2 + max(self.container.size, 0) // SEARCHED_BYTES
+        tries = 1 if self.live else 2 + max(self.container.size or 0, 0) // SEARCHED_BYTES
         for _ in range(tries):
             try:
                 for packet in self.container.demux(self.stream):

@@ -29,7 +29,8 @@ def declared_seconds(container: InputContainer, stream: av.AudioStream) -> float
 def is_guessed_mp3(container: InputContainer, stream: av.AudioStream) -> bool:
     """One with no header, or several files joined, of which FFmpeg rightly distrusts the first one's."""
     stated_bytes = (container.duration or 0) / av.time_base * (stream.codec_context.bit_rate or 0) / 8
-    return not stream.start_time or 0.99 * container.size < stated_bytes <= container.size
+    size = container.size or 0
+    return not stream.start_time or 0.99 * size < stated_bytes <= size
 
 
 def tolerance_seconds(container: InputContainer) -> float:

@@ -12,13 +12,13 @@ import numpy as np
 from av.container import InputContainer
 
 from ..errors import AudioError
+from ..spans import Span, merged, total_seconds
 from .chunks import Part
 from .containers import file_options, open_container
 from .decoding import Decoder
 from .headers import PADDING_S, declared_seconds, lacks_last_page, tolerance_seconds
 from .mono import MAX_DURATION_S, Samples, check_duration
 from .parts import PartReader, find_parts
-from .spans import Span, merged, total_seconds
 
 MIN_READ_SHARE = 0.8  # of a file's bytes: sound that ends sooner has stopped before the file does
 
@@ -130,7 +130,7 @@ def full_length_s(decoder: Decoder, declared_s: float, present_share: float) -> 
     understates = container.format.name == "mpegts" or (
         "mp4" in container.format.name and declared_s > read_s + PADDING_S
     )
-    if understates and 0 < decoder.bytes_read < MIN_READ_SHARE * container.size:
+    if understates and container.size and 0 < decoder.bytes_read < MIN_READ_SHARE * container.size:
         present_share = decoder.bytes_read / container.size
     return max(declared_s, read_s / present_share if present_share else 0.0)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..spans import Span
 from .mono import Samples
-from .spans import Span
 
 DEAD_AFTER_S = 6.0
 FLAT = 1e-7  # below one step of 24-bit audio: a live microphone always has more noise than this

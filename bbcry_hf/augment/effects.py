@@ -1,7 +1,7 @@
 """What a room, its noise and a microphone do to a sound. Training and the robustness tests share these."""
 
 import numpy as np
-from scipy import fft
+from scipy import fft, signal
 
 from ..audio import SAMPLE_RATE, Samples
 
@@ -26,8 +26,7 @@ def looped(audio: np.ndarray, start: int, length: int) -> Samples:
 
 def reverberate(audio: Samples, room: Samples) -> Samples:
     """Convolves with the first second of an impulse response, and cuts to the old length."""
-    size = fft.next_fast_len(len(audio) + SAMPLE_RATE, real=True)
-    return fft.irfft(fft.rfft(audio, size) * fft.rfft(room[:SAMPLE_RATE], size), size)[: len(audio)]
+    return signal.fftconvolve(audio, room[:SAMPLE_RATE])[: len(audio)]
 
 
 def random_response(bins: int, rng: np.random.Generator, depth_db: float, cheap: bool = False) -> Samples:

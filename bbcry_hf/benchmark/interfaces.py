@@ -17,11 +17,11 @@ from tqdm import tqdm
 from ..audio import SAMPLE_RATE, Samples, load_audio
 from ..audio.encoding import encode
 from ..audio.example import synthetic_cry
-from ..evaluation.summary import Table
+from ..reporting.tables import Table
 from ..runtime.backends import no_weight_bars
 from ..runtime.checkpoint import checkpoint_path
 from ..runtime.classifier import Classifier, load
-from .jobs import Job, call, process
+from .measurement import Measurement, call, process
 
 LENGTHS_S = {"1 s": 1, "7 s": 7, "10 minutes": 600, "1 hour": 3600}
 CLIP, LONGEST = "7 s", "1 hour"
@@ -58,14 +58,14 @@ def hiss(seconds: int, seed: int = 0) -> Samples:
     return np.random.default_rng(seed).normal(0, 0.01, seconds * SAMPLE_RATE).astype(np.float32)
 
 
-def time_interfaces(model: str) -> list[Job]:
+def time_interfaces(model: str) -> list[Measurement]:
     with tempfile.TemporaryDirectory() as folder:
         inputs = Inputs.write(Path(folder))
         parts = (time_commands, time_monitoring, time_corpus_tools, time_libraries, time_page)
         return [job for part in tqdm(parts, "Timing", disable=None, leave=False) for job in part(model, inputs)]
 
 
-def time_commands(model: str, inputs: Inputs) -> Iterator[Job]:
+def time_commands(model: str, inputs: Inputs) -> Iterator[Measurement]:
     yield process("bbcry --help", "no input", *BBCRY, "--help", runs=5)
     for command in ("classify", "scan"):
         for cores, names in ((1, LENGTHS_S), (2, [LONGEST])):
@@ -79,7 +79,7 @@ def time_commands(model: str, inputs: Inputs) -> Iterator[Job]:
         yield process(FRESH_PIPELINE, name, *script, runs=3 if name == CLIP else 1)
 
 
-def time_monitoring(model: str, inputs: Inputs) -> Iterator[Job]:
+def time_monitoring(model: str, inputs: Inputs) -> Iterator[Measurement]:
     log, room, hour = inputs.folder / "events.jsonl", inputs.folder / "room.flac", inputs.files[LONGEST]
     yield process("bbcry listen -", LONGEST, *BBCRY, "listen", "-", "--model", model, "--log", log, stdin=hour)
     yield process("bbcry diary", f"the log of {LONGEST}", *BBCRY, "diary", log, "--out", inputs.folder / "diary")
@@ -88,7 +88,7 @@ def time_monitoring(model: str, inputs: Inputs) -> Iterator[Job]:
     yield process("bbcry calibrate" + TWO_CORES, LONGEST, *BBCRY, "calibrate", room, *options)
 
 
-def time_corpus_tools(model: str, inputs: Inputs) -> Iterator[Job]:
+def time_corpus_tools(model: str, inputs: Inputs) -> Iterator[Measurement]:
     corpus, cry = inputs.folder / "corpus", synthetic_cry(3)
     for scale in (1, 10):
         for number in range(USUAL_CORPUS * scale):
@@ -104,10 +104,10 @@ def time_corpus_tools(model: str, inputs: Inputs) -> Iterator[Job]:
         yield process("bbcry export", f"{len(clips)} clips of 3 s", *BBCRY, *export)
 
 
-def time_libraries(model: str, inputs: Inputs) -> Iterator[Job]:
+def time_libraries(model: str, inputs: Inputs) -> Iterator[Measurement]:
     from transformers import pipeline
 
-    from ..release.export import TORCHSCRIPT_NAME, TorchScriptBackend
+    from ..export.exporting import TORCHSCRIPT_NAME, TorchScriptBackend
 
     classifier = load(model, threads=1)
     scripted = Classifier(classifier.checkpoint, TorchScriptBackend(inputs.folder / "export" / TORCHSCRIPT_NAME))
@@ -129,7 +129,7 @@ def each(function: Callable[[Path], object], paths: Iterable[Path]) -> None:
         function(path)
 
 
-def time_page(model: str, inputs: Inputs) -> Iterator[Job]:
+def time_page(model: str, inputs: Inputs) -> Iterator[Measurement]:
     from gradio_client import Client, handle_file
 
     with demo_server(model) as address:
@@ -153,7 +153,7 @@ def demo_server(model: str) -> Iterator[str]:
             server.terminate()
 
 
-def headline_ratios(jobs: list[Job]) -> dict[str, float]:
+def headline_ratios(jobs: list[Measurement]) -> dict[str, float]:
     found = {(job.interface, job.input): job for job in jobs}
     cold, pipeline = found[CLASSIFY, CLIP], found[FRESH_PIPELINE, CLIP]
     assert cold.peak_mb and pipeline.peak_mb
@@ -164,7 +164,7 @@ def headline_ratios(jobs: list[Job]) -> dict[str, float]:
     }
 
 
-def interface_table(jobs: list[Job]) -> Table:
+def interface_table(jobs: list[Measurement]) -> Table:
     """One row for each interface, and a column for each usual input. Other inputs are named in the last one."""
     columns, rows = [*LENGTHS_S, MANY], []
     for interface in dict.fromkeys(job.interface for job in jobs):
@@ -178,6 +178,6 @@ def interface_table(jobs: list[Job]) -> Table:
     return Table("Every interface: time, and peak memory", ["", *columns, "other"], rows, note)
 
 
-def cost(job: Job) -> str:
+def cost(job: Measurement) -> str:
     time = f"{job.seconds:.3g} s" if job.seconds >= 1 else f"{1000 * job.seconds:.3g} ms"
     return f"{time}, {job.peak_mb:.0f} MB" if job.peak_mb else time

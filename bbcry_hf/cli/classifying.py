@@ -7,7 +7,7 @@ import typer
 
 from ..errors import AudioError, BbcryError
 from ..names import DEFAULT_MODEL
-from ..runtime import wording
+from ..reporting import wording
 from ..runtime.verdict import Verdict
 from .output import Json, Model, Threads, complain, exit_status, report_failure, say, say_json
 

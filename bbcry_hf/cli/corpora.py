@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import require_extra
 from ..names import NO_CRY
 from ..text import span
 from .output import CorpusArgument, Json, Labels, complain, renamings, say, say_json, say_table
@@ -63,7 +62,6 @@ def fetch(
     mirror: Annotated[str | None, typer.Option(help="An address to use in place of GitHub's raw files.")] = None,
 ) -> None:
     """Download the open audio that the shipped models learned from. Run it again to resume."""
-    require_extra("train")
     from ..corpora import fetching
 
     count = fetching.fetch(folder, source, mirror or fetching.HOST)

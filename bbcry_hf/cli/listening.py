@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from ..errors import BbcryError, require_extra
+from ..errors import BbcryError, needs_extra
 from ..monitor.events import Event, Kind
 from ..monitor.settings import WatchSettings
 from ..names import DEFAULT_MODEL
@@ -151,8 +151,8 @@ def listen(
     if command:
         chosen.append(("command", receivers.command(command, command_on or ())))
     if mqtt:
-        require_extra("monitor")
-        from ..monitor.mqtt import MqttReceiver
+        with needs_extra("monitor"):
+            from ..monitor.mqtt import MqttReceiver
 
         chosen.append(("MQTT", MqttReceiver(mqtt, name, trust)))
     recorder = ClipRecorder(clips) if clips else None

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import require_extra
+from ..errors import needs_extra
 from ..names import DEFAULT_MODEL, SHIPPED_MODELS
 from .output import CorpusArgument, Json, Labels, Model, Threads, renamings, say, say_json, say_results, say_tables
 
@@ -29,25 +29,27 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Measure a model on groups that it never heard, beside controls."""
-    require_extra("train")
-    from ..corpora import read_corpus
-    from ..evaluation.evidence import evaluate_unseen
-    from ..evaluation.nights import measure_nights, nights_table
-    from ..evaluation.robustness import measure_robustness, plot_against_snr, robustness_table
-    from ..runtime.classifier import load
+    from msgspec import to_builtins
+
+    with needs_extra("train"):
+        from ..corpora import read_corpus
+        from ..evaluation.measure import evaluate_unseen
+        from ..evaluation.robustness import measure_robustness, plot_against_snr, robustness_table
+        from ..evaluation.scenes import measure_nights, nights_table
+        from ..runtime.classifier import load
 
     classifier, source = load(model, threads), read_corpus(corpus, renamings(label))
     clips, results = evaluate_unseen(classifier, source)
-    tables = []
+    tables, more = [], {}
     if conditions:
-        results["robustness"] = measure_robustness(classifier, source, clips)
-        plot = plot_against_snr(results["robustness"], Path(model).name, plot)
-        tables.append(robustness_table(results["robustness"]))
+        more["robustness"] = measure_robustness(classifier, source, clips)
+        plot = plot_against_snr(more["robustness"], Path(model).name, plot)
+        tables.append(robustness_table(more["robustness"]))
     if nights:
-        results["nights"] = measure_nights(classifier, source, clips, nights)
-        tables.append(nights_table(results["nights"]))
+        more["nights"] = measure_nights(classifier, source, clips, nights)
+        tables.append(nights_table(more["nights"]))
     if json:
-        say_json(results)
+        say_json(to_builtins(results) | to_builtins(more))
     else:
         say_results(results, tables)
         if conditions:
@@ -66,16 +68,16 @@ def benchmark(
     json: Json = False,
 ) -> None:
     """Time the models beside the paper's TorchScript deployment."""
-    for extra in ("train", "demo") if everything else ("torch",):
-        require_extra(extra)
-    from ..benchmark.window import time_windows, window_table
+    with needs_extra("torch"):
+        from ..benchmark.latency import time_windows, window_table
+    if everything:
+        with needs_extra("all"):
+            from ..benchmark.interfaces import headline_ratios, interface_table, time_interfaces
 
     timings = time_windows(model or SHIPPED_MODELS)
     results: dict[str, Any] = {"window": [asdict(timing) for timing in timings]}
     tables = [window_table(timings)]
     if everything:
-        from ..benchmark.interfaces import headline_ratios, interface_table, time_interfaces
-
         jobs = time_interfaces((model or SHIPPED_MODELS)[0])
         results |= {"interfaces": [asdict(job) for job in jobs], "ratios": headline_ratios(jobs)}
         tables.append(interface_table(jobs))

@@ -10,11 +10,12 @@ import typer
 
 from ..errors import BbcryError
 from ..names import SHIPPED_MODELS
-from ..runtime.wording import DISCLAIMER
+from ..reporting.wording import DISCLAIMER
 from ..text import printable
 
 if TYPE_CHECKING:
-    from ..evaluation.summary import Table
+    from ..reporting.tables import Table
+    from ..runtime.evidence import Results
 
 UNREADABLE, NOT_HEARD = 1, 3  # exit statuses; 2 is a mistake in the command line
 
@@ -74,17 +75,16 @@ def say_tables(tables: Iterable["Table"]) -> None:
         say(*filter(None, [table.note]), "")
 
 
-def say_results(results: dict[str, Any], more: Iterable["Table"] = ()) -> None:
-    from ..evaluation.summary import left_out_sentence, result_tables
+def say_results(results: "Results", more: Iterable["Table"] = ()) -> None:
+    from ..reporting.results import left_out_sentence, result_tables
 
     say(
-        f"{results['corpus']}: {results['clips']} test clips in {results['groups']} groups, "
-        "with 95% intervals over groups.",
-        left_out_sentence(results["left_out"]),
+        f"{results.corpus}: {results.clips} test clips in {results.groups} groups, with 95% intervals over groups.",
+        left_out_sentence(results.left_out),
         "",
     )
     say_tables([*result_tables(results), *more])
-    say(*results["cautions"], DISCLAIMER)
+    say(*results.cautions, DISCLAIMER)
 
 
 def show_progress_messages() -> None:

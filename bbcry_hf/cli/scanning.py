@@ -9,7 +9,7 @@ import typer
 
 from ..errors import AudioError, BbcryError
 from ..names import DEFAULT_MODEL
-from ..runtime import wording
+from ..reporting import wording
 from ..runtime.rules import EpisodeRules
 from ..text import span
 from .output import Json, Model, Threads, complain, exit_status, report_failure, say, say_json
@@ -34,7 +34,7 @@ def chosen_threshold(threshold: float | None, calibration: Path | None, model: s
     if threshold is not None:
         raise BbcryError("give --threshold or --calibration, not both")
     from ..runtime.checkpoint import Checkpoint
-    from ..scanning.room import read_threshold
+    from ..runtime.room import read_threshold
 
     return read_threshold(calibration, Checkpoint.open(model))
 
@@ -150,7 +150,7 @@ def calibrate(
 ) -> None:
     """Set the threshold for your own room."""
     from ..runtime.classifier import load
-    from ..scanning.room import calibrate_room, check_replaceable
+    from ..runtime.room import calibrate_room, check_replaceable
 
     check_replaceable(out)
     classifier = load(model)

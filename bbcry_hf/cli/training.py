@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..errors import require_extra
+from ..errors import needs_extra
 from .output import CorpusArgument, Labels, renamings, say, say_results, say_tables, show_progress_messages
 
 app = typer.Typer()
@@ -22,6 +22,10 @@ SplitKind = Annotated[
     Literal["grouped", "random"] | None,
     typer.Option(help="random puts one infant on both sides, and is marked as leaky."),
 ]
+
+
+def all_changes(changes: list[str] | None, split: str | None) -> list[str]:
+    return [*(changes or []), f"split={split}"] if split else changes or []
 
 
 def is_main_process() -> bool:
@@ -42,23 +46,23 @@ def train(
     ] = None,
 ) -> None:
     """Train, calibrate, export and measure a model of your own."""
-    require_extra("train")
-    from ..corpora import read_corpus
-    from ..release import budget, build
-    from ..runtime.checkpoint import Checkpoint
-    from ..training.recipe import read_recipe
+    with needs_extra("train"):
+        from ..corpora import read_corpus
+        from ..runtime.checkpoint import Checkpoint
+        from ..training import budget, pipeline
+        from ..training.recipe import read_recipe
 
     show_progress_messages()
-    settings = read_recipe(recipe, [*(changes or []), *[f"split={split}"] * bool(split)])
+    settings = read_recipe(recipe, all_changes(changes, split))
     cost = None
     if max_size is None and max_latency is None:
-        folder = build.train(read_corpus(corpus, renamings(label)), settings, out)
+        folder = pipeline.train(read_corpus(corpus, renamings(label)), settings, out)
     else:
         folder, cost = budget.train_within(
             read_corpus(corpus, renamings(label)), settings, out, budget.Budget(max_size, max_latency)
         )
-    if is_main_process():
-        say_results(Checkpoint.open(folder).evidence, [cost] if cost else [])
+    if is_main_process() and (evidence := Checkpoint.open(folder).evidence):
+        say_results(evidence, [cost] if cost else [])
         say(f"The model is in {folder}. Try: bbcry classify --model {folder} RECORDING")
 
 
@@ -74,13 +78,13 @@ def study(
     uncached: Annotated[bool, typer.Option("--uncached", help="Also train v4 the slow way, to compare.")] = False,
 ) -> None:
     """Run the paper's experiments on a corpus, and write a report."""
-    require_extra("train")
-    from ..corpora import read_corpus
-    from ..study import run_study, study_tables
-    from ..training.recipe import read_recipe
+    with needs_extra("train"):
+        from ..corpora import read_corpus
+        from ..study import run_study, study_tables
+        from ..training.recipe import read_recipe
 
     show_progress_messages()
-    settings = read_recipe(recipe, [*(changes or []), *[f"split={split}"] * bool(split)])
+    settings = read_recipe(recipe, all_changes(changes, split))
     results = run_study(read_corpus(corpus, renamings(label)), settings, out, folds, uncached)
     if results:
         say_tables(study_tables(results))

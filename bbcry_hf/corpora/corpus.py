@@ -106,7 +106,7 @@ class Corpus:
         """The labels of a model trained on it."""
         present = {clip.label for clip in self.clips}
         reasons = sorted({clip.label for clip in self.clips if clip.has_reason}) or sorted(present & {SOME_CRY})
-        return [NO_CRY] * (NO_CRY in present) + reasons
+        return [NO_CRY, *reasons] if NO_CRY in present else reasons
 
     @cached_property
     def has_real_groups(self) -> bool:

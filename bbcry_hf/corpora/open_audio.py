@@ -24,9 +24,13 @@ def read_table(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def yamnet_scores(path: Path) -> dict[str, float]:
-    """YAMNet's score by clip, from `yamnet.csv` or `noisy.csv`."""
-    return {str(path.parent / row["path"]): float(row["baby_cry"]) for row in read_table(path)} if path.exists() else {}
+def yamnet_scores(path: Path, column: str = "baby_cry") -> dict[str, float]:
+    """YAMNet's score by clip, from a table that may not be there."""
+    return {str(path.parent / row["path"]): float(row[column]) for row in read_table(path)} if path.exists() else {}
+
+
+def clean_yamnet_scores(folder: Path) -> dict[str, float]:
+    return yamnet_scores(folder / "yamnet.csv") | yamnet_scores(folder / "more.csv", "yamnet")
 
 
 def read_rows(folder: Path) -> list[dict[str, str]]:

@@ -10,11 +10,11 @@ from ..audio import find_audio
 from ..errors import CorpusError
 from ..hub import download, is_hub_id
 from .corpus import Corpus
+from .hf_datasets import read_dataset, read_json_lines, read_stored_dataset
 from .labels import with_meanings
 from .layouts import LAYOUTS, is_split_folder
 from .manifest import read_manifest
 from .open_audio import is_open_audio, read_open_audio
-from .tables import read_dataset, read_json_lines, read_stored_dataset
 
 MANIFEST_READERS = {"manifest.csv": read_manifest, "metadata.csv": read_manifest, "metadata.jsonl": read_json_lines}
 

@@ -1,4 +1,7 @@
-"""Train, validation and test splits that keep each group whole."""
+"""Train, validation and test splits that keep each group whole.
+
+Not scikit-learn's: here each stratum has its own seed, so adding a source moves no other source's groups.
+"""
 
 import math
 import random

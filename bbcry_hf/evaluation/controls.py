@@ -1,11 +1,13 @@
 """Simple probes that show what a corpus gives away without any understanding of cries."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import librosa
 import numpy as np
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -80,14 +82,15 @@ def run_controls(clips: Sequence[Clip], labels: list[str]) -> Controls:
 
 def probe(features: np.ndarray, owners: np.ndarray, targets: np.ndarray, folds: np.ndarray, labels: int) -> np.ndarray:
     """A cross-validated logistic regression on rows of features, averaged over the rows that each clip owns."""
-    row_targets, probabilities = targets[owners], np.full((len(features), labels), 1 / labels)
-    for fold in np.unique(folds):
-        held = folds == fold
-        if len(np.unique(row_targets[~held])) > 1:
-            model = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced", max_iter=1000))
-            model.fit(features[~held], row_targets[~held])
-            probabilities[held] = 0
-            probabilities[np.ix_(held, model.classes_)] = model.predict_proba(features[held])
+    row_targets = targets[owners]
+    if any(len(np.unique(row_targets[folds != fold])) < 2 for fold in np.unique(folds)):  # too few groups to learn from
+        return np.full((len(targets), labels), 1 / labels)
+    model = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced", max_iter=1000))
+    probabilities = np.zeros((len(features), labels))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a fold may lack a rare label
+        probabilities[:, np.unique(targets)] = cross_val_predict(
+            model, features, row_targets, cv=PredefinedSplit(folds), method="predict_proba"
+        )
     return mean_by_owner(probabilities, owners)
 
 

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 from scipy.special import expit
 
 from ..corpora.corpus import Clip
 from ..names import NO_CRY, UNSURE
+from ..runtime.evidence import Detection, Ranking
 from .intervals import auc, column, figure, share
 
 FALSE_POSITIVE_RATE, FOUND_RATE = 0.01, 0.9
@@ -38,29 +40,28 @@ def calibration_error(outcomes: np.ndarray, probabilities: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, probabilities - outcomes)).sum() / len(bins))
 
 
-def ranking_figures(clips: Sequence[Clip], scores: np.ndarray) -> dict[str, Any]:
-    """What needs no threshold, and so compares any two detectors. Higher scores mean crying."""
+def ranking_figures(clips: Sequence[Clip], scores: np.ndarray) -> Ranking:
+    """Higher scores mean crying."""
     labels, kinds, groups = (column(clips, field) for field in ("label", "kind", "group"))
     sure = labels != UNSURE
     cry = sure & (labels != NO_CRY)
     # Rejected uploads come from the same phones as their source's cries, so the channel can't tell them apart.
     rejected = kinds == "rejected"
     same_phones = rejected | (cry & np.isin(column(clips, "source"), column(clips, "source")[rejected]))
-    figures: dict[str, Any] = {
-        "cries": int(cry.sum()),
-        "other_sounds": int((sure & ~cry).sum()),
-        "auc": figure(auc, groups[sure], cry[sure], scores[sure]),
-        "found_at_1_percent": figure(found_at_fixed_false_positives, groups[sure], cry[sure], scores[sure]),
-        "auc_against_rejected": figure(auc, groups[same_phones], cry[same_phones], scores[same_phones]),
-    }
+    lookalikes = {}
     if cry.any():
         alarms = scores >= np.sort(scores[cry])[-math.ceil(FOUND_RATE * cry.sum())]
         members = {name: np.isin(kinds, members) & sure & ~cry for name, members in LOOKALIKES.items()}
         members["all four"] = np.any(list(members.values()), axis=0)
-        figures["lookalikes_at_90_percent_found"] = {
-            name: share(groups[chosen], alarms[chosen]) for name, chosen in members.items() if chosen.any()
-        }
-    return figures
+        lookalikes = {name: share(groups[chosen], alarms[chosen]) for name, chosen in members.items() if chosen.any()}
+    return Ranking(
+        cries=int(cry.sum()),
+        other_sounds=int((sure & ~cry).sum()),
+        auc=figure(auc, groups[sure], cry[sure], scores[sure]),
+        found_at_1_percent=figure(found_at_fixed_false_positives, groups[sure], cry[sure], scores[sure]),
+        auc_against_rejected=figure(auc, groups[same_phones], cry[same_phones], scores[same_phones]),
+        lookalikes_at_90_percent_found=lookalikes,
+    )
 
 
 def threshold_figures(clips: Sequence[Clip], logits: np.ndarray, threshold: float) -> dict[str, Any]:
@@ -76,5 +77,5 @@ def threshold_figures(clips: Sequence[Clip], logits: np.ndarray, threshold: floa
     }
 
 
-def detection_figures(clips: Sequence[Clip], logits: np.ndarray, threshold: float) -> dict[str, Any]:
-    return ranking_figures(clips, -logits[:, 0]) | threshold_figures(clips, logits, threshold)
+def detection_figures(clips: Sequence[Clip], logits: np.ndarray, threshold: float) -> Detection:
+    return Detection(**asdict(ranking_figures(clips, -logits[:, 0])) | threshold_figures(clips, logits, threshold))

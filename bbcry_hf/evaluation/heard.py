@@ -49,9 +49,10 @@ class HeardAudio:
         return [sample_hash(audio) in self.hashes or self.fingerprints.hold(audio) for audio in sounds]
 
     def save(self, folder: Path) -> None:
-        arrays = {"codes": self.fingerprints.codes, "hashes": np.array(sorted(self.hashes), np.uint64)}
+        codes, hashes = self.fingerprints.codes, np.array(sorted(self.hashes), np.uint64)
+        digest = Checkpoint.open(folder).digest
         with replacing(folder / HEARD_NAME) as partial:
-            np.savez_compressed(partial, format_version=FORMAT_VERSION, digest=Checkpoint.open(folder).digest, **arrays)
+            np.savez_compressed(partial, format_version=FORMAT_VERSION, digest=digest, codes=codes, hashes=hashes)
 
 
 def sample_hash(audio: Samples) -> int:

@@ -1,20 +1,14 @@
 """Figures with 95% intervals from resampling whole groups, since one infant's clips are not independent."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
 
+from ..runtime.evidence import Figure
+
 RESAMPLES = 1000
-
-
-class Figure(TypedDict):
-    value: float
-    low: float
-    high: float
-    clips: int
-    groups: int
 
 
 def figure(statistic: Callable[..., float], groups: Sequence[str] | np.ndarray, *columns: np.ndarray) -> Figure | None:
@@ -30,6 +24,14 @@ def figure(statistic: Callable[..., float], groups: Sequence[str] | np.ndarray, 
         values.append(statistic(*(column[drawn] for column in columns)))
     low, high = np.nanpercentile(values, [2.5, 97.5])
     return Figure(value=float(value), low=float(low), high=float(high), clips=len(rows), groups=int(count))
+
+
+def sure_figure(statistic: Callable[..., float], groups: np.ndarray, *columns: np.ndarray) -> Figure:
+    """For a statistic that any clips at all define."""
+    found = figure(statistic, groups, *columns)
+    if found is None:
+        raise ValueError("There are no clips to measure.")
+    return found
 
 
 def share(groups: np.ndarray, hits: np.ndarray) -> Figure | None:

@@ -13,13 +13,13 @@ from tqdm import tqdm
 
 from ..corpora import Clip, Corpus
 from ..names import NO_CRY, UNSURE
-from ..outputs import write_output
+from ..output_folder import write_output
+from ..reporting.tables import Table, counted, percent
 from ..runtime.classifier import Classifier
+from .clip_scores import score_clips
 from .conditions import SNRS_DB, Condition, Conditions, under
 from .detection import threshold_figures
 from .intervals import column, share
-from .scoring import score_clips
-from .summary import Table, counted, percent
 
 SAME_ANSWER_WITHIN = 0.1
 CURVES = {
@@ -82,7 +82,7 @@ def plot_against_snr(results: dict[str, Any], title: str, path: Path) -> Path:
     for key, label in CURVES.items():
         if all(figures[key] for figures in by_snr.values()):
             value, low, high = (
-                [100 * figures[key][part] for figures in by_snr.values()] for part in ("value", "low", "high")
+                [100 * getattr(figures[key], part) for figures in by_snr.values()] for part in ("value", "low", "high")
             )
             axes.plot(list(by_snr), value, marker="o", label=label)
             axes.fill_between(list(by_snr), low, high, alpha=0.15)

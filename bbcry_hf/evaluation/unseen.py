@@ -31,7 +31,7 @@ def group_mark(group: str) -> str:
 
 
 def unseen_clips(checkpoint: Checkpoint, clips: Sequence[Clip]) -> Unseen:
-    marks = set(checkpoint.evidence.get("seen_groups", "").split())
+    marks = set(checkpoint.evidence.seen_groups.split()) if checkpoint.evidence else set()
     record = read_heard(checkpoint)
     if record is None:
         kept = [clip for clip in clips if group_mark(clip.group) not in marks]

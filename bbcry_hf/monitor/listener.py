@@ -43,7 +43,7 @@ def listen(
     classifier: Classifier,
     rules: EpisodeRules,
     settings: WatchSettings,
-    tell: Callable[[Event], None],
+    emit: Callable[[Event], None],
     stop: threading.Event,
     clips: ClipRecorder | None = None,
     show: Callable[[Watch], None] | None = None,
@@ -56,7 +56,7 @@ def listen(
     def now() -> float:
         return time.monotonic() + ahead_s
 
-    watch = Watch(classifier, rules, settings, tell, now(), lambda at: at + time.time() - time.monotonic(), clips)
+    watch = Watch(classifier, rules, settings, emit, now(), lambda at: at + time.time() - time.monotonic(), clips)
     failure, cause = None, None
     try:
         while not stop.is_set():

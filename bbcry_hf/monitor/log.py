@@ -6,10 +6,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ..audio.spans import merged
 from ..errors import BbcryError
 from ..runtime.tracking import Episode
 from ..scanning.night import Night
+from ..spans import merged
 from .events import FORMAT_VERSION
 
 NEEDED = ("event", "since", "hearing", "heartbeat_s", "duration_s", "cry_probability", "reason")
@@ -31,7 +31,7 @@ def read_log(path: Path) -> list[Night]:
                 damaged += 1
     if not by_name:
         raise BbcryError(f"{path} holds no events from `bbcry listen`")
-    warnings = [f"{damaged} damaged line(s) of the log were left out."] * bool(damaged)
+    warnings = [f"{damaged} damaged line(s) of the log were left out."] if damaged else []
     return [as_night(name, events, warnings) for name, events in by_name.items()]
 
 

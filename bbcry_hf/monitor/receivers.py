@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from ..errors import BbcryError, require_extra
+from ..errors import BbcryError, needs_extra
 from .events import Event
 from .trust import Trust, refused_certificate
 
@@ -34,7 +34,9 @@ class DeliveryError(BbcryError):
     """Worth trying again. The message never holds an address."""
 
 
-class Courier:
+class QueuedSink:
+    """One receiver behind a queue and a thread of its own."""
+
     def __init__(self, name: str, receiver: Receiver) -> None:
         self.name, self.receiver = name, receiver
         self._events: queue.Queue[Event | None] = queue.Queue(BACKLOG)
@@ -77,18 +79,18 @@ class Courier:
 
 class Dispatcher:
     def __init__(self, receivers: Sequence[tuple[str, Receiver]]) -> None:
-        self._couriers = [Courier(name, receiver) for name, receiver in receivers]
+        self._sinks = [QueuedSink(name, receiver) for name, receiver in receivers]
 
     def __call__(self, event: Event) -> None:
-        for courier in self._couriers:
-            courier.send(event)
+        for sink in self._sinks:
+            sink.send(event)
 
     def close(self, patience_s: float = 3.0) -> None:
         deadline = time.monotonic() + patience_s
-        for courier in self._couriers:
-            courier.send(None)
-        for courier in self._couriers:
-            courier.wait(deadline)
+        for sink in self._sinks:
+            sink.send(None)
+        for sink in self._sinks:
+            sink.wait(deadline)
 
 
 def event_log(path: Path) -> Receiver:
@@ -98,8 +100,8 @@ def event_log(path: Path) -> Receiver:
         file.seek(0)
         if not LOG_START.startswith(file.read(4096).lstrip(b"\0\r\n")[: len(LOG_START)]):
             raise BbcryError(f"{path} is not an event log, so nothing will be added to it; give another --log")
-        file.seek(0, os.SEEK_END)
-        if file.tell() and (file.seek(-1, os.SEEK_END), file.read())[1] != b"\n":
+        file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+        if file.read() not in (b"", b"\n"):
             file.write(b"\n")  # a power cut left half a line
 
     def append(event: Event) -> None:
@@ -111,8 +113,8 @@ def event_log(path: Path) -> Receiver:
 
 def webhook(url: str, trust: Trust, plain: bool = False) -> Receiver:
     """POSTs each event as JSON. `plain` posts only the message, for phone push services, with one heartbeat an hour."""
-    require_extra("monitor")
-    import httpx
+    with needs_extra("monitor"):
+        import httpx
 
     try:
         address = httpx.URL(url)

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
@@ -17,7 +18,7 @@ from ..audio import MonoResampler, Samples
 from ..audio.containers import FORMATS, open_container
 from ..audio.decoding import Decoder
 from ..audio.mono import check_format
-from ..errors import AudioError, BbcryError, require_extra
+from ..errors import AudioError, BbcryError, needs_extra
 from . import capture
 from .playlists import is_playlist, segment_opener
 from .trust import Trust
@@ -131,7 +132,9 @@ class StandardInput:
 
 def require_portaudio() -> None:
     """Tried in another process: loading it here would add a fifth to the monitor's memory."""
-    require_extra("monitor")
+    with needs_extra("monitor"):
+        if find_spec("sounddevice") is None:
+            raise ModuleNotFoundError(name="sounddevice")
     if subprocess.run([sys.executable, "-P", "-c", "import sounddevice"], capture_output=True).returncode:
         raise BbcryError("microphones need the PortAudio library (Debian: apt install libportaudio2)")
 

@@ -76,7 +76,7 @@ class Trust:
         if not self._own:
             return None
         with suppress(OSError), handshake(self._pinning_context(), server) as connection:
-            if connection.getpeercert(binary_form=True) in map(ssl.PEM_cert_to_DER_cert, self._own):
+            if connection.getpeercert(binary_form=True) in [ssl.PEM_cert_to_DER_cert(own) for own in self._own]:
                 return first_name(connection.getpeercert())
         return None
 

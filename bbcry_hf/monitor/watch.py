@@ -6,7 +6,7 @@ from typing import Any
 
 from ..audio import SAMPLE_RATE, Samples
 from ..audio.silence import DEAD_AFTER_S, is_flat
-from ..runtime import wording
+from ..reporting import wording
 from ..runtime.classifier import Classifier
 from ..runtime.episodes import Stream
 from ..runtime.rules import EpisodeRules
@@ -28,19 +28,13 @@ class Watch:
         classifier: Classifier,
         rules: EpisodeRules,
         settings: WatchSettings,
-        tell: Callable[[Event], None],
+        emit: Callable[[Event], None],
         now: float,
         wall: Callable[[float], float] = float,
         clips: ClipRecorder | None = None,
     ) -> None:
-        self.classifier, self.rules, self.settings, self.tell, self.wall, self.clips = (
-            classifier,
-            rules,
-            settings,
-            tell,
-            wall,
-            clips,
-        )
+        self.classifier, self.rules, self.settings = classifier, rules, settings
+        self.emit, self.wall, self.clips = emit, wall, clips
         self.hearing = True
         self.level_db = -math.inf
         self._stream = Stream(classifier, rules)
@@ -147,7 +141,7 @@ class Watch:
             "hearing": self.hearing,
             "heartbeat_s": self.settings.heartbeat_s,
         }
-        self.tell(Event(kind, timestamp(self.wall(now)), self.settings.name, message=message, **state | details))
+        self.emit(Event(kind, timestamp(self.wall(now)), self.settings.name, message=message, **state | details))
 
 
 def duration_of(block: Samples) -> float:

@@ -1,1 +1,1 @@
-"""Runs a checkpoint without torch: verdicts for clips, and episodes for streams."""
+"""Runs a checkpoint without torch: verdicts for clips, episodes for streams, and a threshold for a room."""

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from ..audio import Samples
-from ..errors import CheckpointError, require_extra
+from ..errors import CheckpointError, needs_extra
 from .checkpoint import Checkpoint
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
@@ -113,8 +113,9 @@ def open_session(path: Path, digests: tuple[str, ...], threads: int | None) -> A
 
 class TorchBackend:
     def __init__(self, folder: Path, threads: int | None = None, gpu: bool = True) -> None:
-        require_extra("torch")
-        import torch
+        with needs_extra("torch"):
+            import torch
+            import transformers  # noqa: F401
 
         if threads:
             torch.set_num_threads(threads)

@@ -9,9 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
+
 from ..errors import CheckpointError
 from ..hub import download, is_hub_id
 from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS
+from .evidence import Evidence
 
 SHIPPED = Path(__file__).parent.parent / "checkpoints"
 FORMAT_VERSION = 1
@@ -128,16 +131,19 @@ class Checkpoint:
         return self.digests[-1]
 
     @cached_property
-    def evidence(self) -> dict[str, Any]:
-        """What was measured on these very weights; empty if nothing was."""
+    def evidence(self) -> Evidence | None:
+        """What was measured on these very weights, if anything was."""
         path = self.folder / EVIDENCE_NAME
-        evidence = read_versioned(path) if path.exists() else {}
-        return evidence if evidence.get("digest") in self.digests else {}
+        stored = read_versioned(path) if path.exists() else {}
+        try:
+            return msgspec.convert(stored, Evidence) if stored.get("digest") in self.digests else None
+        except msgspec.ValidationError as error:
+            raise CheckpointError(f"{path} is damaged: {error}") from error
 
     @property
     def reasons_proven(self) -> bool:
-        """Grouped folds test far more infants than the test split holds, so they have the say where they were run."""
-        return bool(self.evidence.get("folds", self.evidence).get("reasons", {}).get("proven"))
+        reasons = self.evidence.deciding_reasons if self.evidence else None
+        return reasons is not None and reasons.proven
 
     @property
     def fastest_export(self) -> Path | None:

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..audio import HOP_S, Recording, Samples, array_blocks
 from ..audio.ahead import read_ahead
-from ..audio.losses import losses
+from ..audio.unheard import losses
 from ..errors import BbcryError, CheckpointError
 from ..names import DEFAULT_MODEL, NO_CRY
 from .backends import Backend, open_backend
 from .checkpoint import Checkpoint
 from .decision import Decision, cry_probability, log_odds
-from .pooling import HYSTERESIS, RECENT_WINDOWS, log_softmax, pool_clip, sustained_log_odds
+from .numpy_pooling import HYSTERESIS, RECENT_WINDOWS, log_softmax, pool_clip, sustained_log_odds
 from .rules import EpisodeRules
 from .scoring import Scores, score_blocks
 from .tracking import EDGE_S, episodes_in

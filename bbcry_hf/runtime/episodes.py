@@ -6,8 +6,8 @@ from typing import Any
 
 from ..audio import SAMPLE_RATE, Recording, Samples
 from ..audio.arrays import ArrayConverter, as_array
-from ..audio.spans import Span
 from ..errors import BbcryError
+from ..spans import Span
 from .classifier import Classifier
 from .rules import EpisodeRules
 from .scoring import WindowScorer

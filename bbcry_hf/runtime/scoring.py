@@ -8,8 +8,8 @@ import numpy as np
 
 from ..audio import HOP_S, SAMPLE_RATE, WINDOW_S, Samples, Windower
 from ..audio.silence import DeadStretches, is_flat
-from ..audio.spans import Span
 from ..errors import CheckpointError
+from ..spans import Span
 from .backends import Backend
 
 NO_LOGITS = np.zeros((0, 0), np.float32)

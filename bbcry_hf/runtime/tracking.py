@@ -11,7 +11,7 @@ import numpy as np
 
 from ..audio import HOP_S, WINDOW_S, Samples
 from .decision import Decision, cry_probability, log_odds
-from .pooling import HYSTERESIS, QUIET, RECENT_WINDOWS, STRONGEST_WINDOWS, pool_clip
+from .numpy_pooling import HYSTERESIS, QUIET, RECENT_WINDOWS, STRONGEST_WINDOWS, pool_clip
 from .rules import EpisodeRules
 
 EDGE_S = WINDOW_S / 2  # a window starts to score when about half of it is crying

@@ -1,1 +1,1 @@
-"""Whole recordings: their episodes, the files and the diary made of them, and room calibration."""
+"""Whole recordings: their episodes, and the files and the diary made of them."""

@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from .. import __version__
-from ..errors import AudioError, BbcryError, CheckpointError, require_extra
+from ..errors import AudioError, BbcryError, CheckpointError, needs_extra
 from ..files import write_json
 from ..names import SHIPPED_MODELS
 from ..runtime.batch import FileJob, for_each_file, run_job
@@ -68,8 +68,8 @@ def note_path(memory: Path, path: str, settings: list[object]) -> Path | None:
 
 
 def on_cluster(job: FileJob[Night], paths: Sequence[str], model: str, scheduler: str) -> Iterator[Night | AudioError]:
-    require_extra("cluster")
-    from distributed import Client
+    with needs_extra("cluster"):
+        from distributed import Client
 
     try:
         client = Client(scheduler, timeout=10)

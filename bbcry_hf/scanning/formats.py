@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ..errors import BbcryError
 from ..files import encoded
-from ..outputs import OutputFolder
-from ..pages import render
-from ..runtime import wording
+from ..output_folder import OutputFolder
+from ..reporting import wording
+from ..reporting.rendering import render
 from ..runtime.tracking import Episode
 from ..text import printable, span
 from .night import Night

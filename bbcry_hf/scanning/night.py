@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from ..audio import Recording
-from ..audio.losses import losses
 from ..audio.mono import MAX_DURATION_S
-from ..audio.spans import Span, total_seconds
+from ..audio.unheard import losses
 from ..runtime.classifier import Classifier
 from ..runtime.episodes import Stream
 from ..runtime.rules import EpisodeRules
 from ..runtime.tracking import Episode
+from ..spans import Span, total_seconds
 from ..text import clock
 
 HOUR_S = 3600
@@ -79,7 +79,8 @@ class Night:
                 left, right = max(start - number, 0), min(end - number, 1)
                 if right > left:
                     hours[number].marks.append((kind, 100 * left, 100 * (right - left)))
-                    hours[number].crying_s += (right - left) * HOUR_S * (kind == "cry")
+                    if kind == "cry":
+                        hours[number].crying_s += (right - left) * HOUR_S
         return days
 
 

@@ -1,6 +1,6 @@
 """The paper's experiments on any corpus."""
 
-from .report import study_tables
+from .presentation import study_tables
 from .study import run_study
 
 __all__ = ["run_study", "study_tables"]

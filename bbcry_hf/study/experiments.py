@@ -12,15 +12,16 @@ import torch
 from accelerate import PartialState
 
 from ..evaluation.controls import log_mel, mean_by_owner, seconds_of
-from ..evaluation.timing import WINDOW, median_seconds
 from ..files import replacing
 from ..runtime.backends import TorchBackend, load_torch_model
 from ..runtime.checkpoint import WEIGHTS_NAME
+from ..runtime.timing import WINDOW, median_seconds
 from ..training.fitting import LOG_NAME
 from ..training.run import Run
+from ..training.sampling import PlainWindows
+from ..training.stages import train_student, train_teacher
 from ..training.store import fingerprint
 from ..training.trainer import run_layers
-from ..training.windows import PlainWindows
 from .baselines import HEADS, baseline_probabilities, head_probabilities
 
 logger = logging.getLogger(__name__)
@@ -43,9 +44,9 @@ def train_models(run: Run, uncached: bool) -> dict[str, Path]:
     def student(preset: str, method: str, **changes: Any) -> Path:
         stages = [stage.model_copy(update={"method": method}) for stage in run.recipe.stages]
         recipe = run.recipe.model_copy(update={"preset": preset, "stages": stages, **changes})
-        return Run(run.corpus, run.split, recipe, run.folder).student()
+        return train_student(Run(run.corpus, run.split, recipe, run.folder))
 
-    folders = {TEACHER: run.teacher()}
+    folders = {TEACHER: train_teacher(run)}
     for name, (preset, method) in STUDENTS.items():
         logger.info("Model: %s", name)
         folders[name] = student(preset, method)
@@ -78,7 +79,7 @@ def describe(folder: Path) -> dict[str, Any]:
     }
 
 
-class Scorer:
+class SplitScorer:
     """Probabilities for a split's test clips: the mean over each clip's consecutive seconds."""
 
     def __init__(self, run: Run) -> None:
@@ -123,7 +124,7 @@ class Scorer:
     def _baselines(self) -> dict[str, np.ndarray]:
         logger.info("Baselines")
         train, test = (
-            np.concatenate([seconds_of(log_mel(windows[row][0])) for row in range(len(windows))])
+            np.concatenate([seconds_of(log_mel(windows[row].audio)) for row in range(len(windows))])
             for windows in (self.train, self.test)
         )
         recipe = self.run.recipe

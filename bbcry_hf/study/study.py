@@ -6,22 +6,23 @@ from typing import Any
 
 import numpy as np
 from accelerate import PartialState
+from msgspec import to_builtins
 
 from ..corpora import Clip, Corpus, fold_splits, split_clips
 from ..corpora.audit import audit_corpus
 from ..errors import CorpusError
-from ..evaluation.evidence import cautions
 from ..evaluation.heard import without_repeats
-from ..evaluation.intervals import column, figure
+from ..evaluation.intervals import column, sure_figure
+from ..evaluation.measure import cautions
 from ..evaluation.metrics import confusion_matrix, macro_f1
 from ..evaluation.reasons import classification_figures, control_figures
-from ..evaluation.summary import left_out_sentence
 from ..files import as_json
-from ..outputs import write_output
+from ..output_folder import write_output
+from ..reporting.results import left_out_sentence
 from ..training.recipe import Recipe
 from ..training.run import Run
-from .experiments import SMALLEST, UNCACHED, Scorer, describe_models, train_models
-from .report import report_page
+from .experiments import SMALLEST, UNCACHED, SplitScorer, describe_models, train_models
+from .presentation import report_page
 
 FORMAT_VERSION = 1
 PROPOSED, RIVALS = "adaptive KD", ("normal KD", "logits-only KD", "student alone")
@@ -48,7 +49,7 @@ def run_study(
     for number, run in enumerate(runs, start=1):
         run.save_settings(f"splits-{number}.json" if folds else "splits.json")
         folders = train_models(run, uncached)
-        scores.append(Scorer(run).all(folders))
+        scores.append(SplitScorer(run).all(folders))
         tested += [corpus.clips[index] for index in run.split.test]
     if not PartialState().is_main_process:
         return None
@@ -76,7 +77,7 @@ def run_study(
     }
     if uncached:
         results["caching"] = compare(tested, labels, probabilities[SMALLEST], probabilities[UNCACHED])
-    write_output(folder / "results.json", as_json(results))
+    write_output(folder / "results.json", as_json(to_builtins(results)))
     write_output(folder / "report.html", report_page(results))
     return results
 
@@ -89,11 +90,10 @@ def compare(clips: list[Clip], labels: list[str], first: np.ndarray, second: np.
         return one - other
 
     targets = np.array([labels.index(clip.label) for clip in clips])
-    gap = figure(difference, column(clips, "group"), targets, first.argmax(1), second.argmax(1))
-    assert gap is not None
+    gap = sure_figure(difference, column(clips, "group"), targets, first.argmax(1), second.argmax(1))
     return {
         "macro_f1_difference": gap,
-        "outcome": "better" if gap["low"] > 0 else "worse" if gap["high"] < 0 else "inconclusive",
+        "outcome": "better" if gap.low > 0 else "worse" if gap.high < 0 else "inconclusive",
     }
 
 

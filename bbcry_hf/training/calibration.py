@@ -9,15 +9,16 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_expit, log_softmax
 
 from ..corpora import Clip
+from ..evaluation.clip_scores import score_clips, torch_classifier
 from ..evaluation.detection import threshold_for
 from ..evaluation.intervals import column
-from ..evaluation.scoring import score_clips, torch_classifier
 from ..modeling import BbcryForAudioClassification
 from ..names import NO_CRY, SOME_CRY, UNSURE
 from ..runtime.backends import load_torch_model, no_weight_bars
 from ..runtime.checkpoint import checkpoint_path
 from .recipe import Recipe
 from .run import Run
+from .stages import train_student
 
 SCALE_LIMITS = (0.25, 4.0)  # a few validation infants can't justify more
 SURE_MARGIN = 0.2  # a reason is named once it is this far from an even guess towards certainty
@@ -79,8 +80,9 @@ def inverse_temperature(logits: np.ndarray, targets: np.ndarray) -> float:
 def calibrated_student(run: Run, folder: Path) -> BbcryForAudioClassification:
     """Saves the run's student as users get it: calibrated, able to say `no_cry`, and in fp16."""
     validation = [run.corpus.clips[index] for index in run.split.validation]
-    model = load_torch_model(run.student())
-    calibrate(model, validation, score_clips(torch_classifier(run.student()), validation), run.recipe)
+    student = train_student(run)
+    model = load_torch_model(student)
+    calibrate(model, validation, score_clips(torch_classifier(student), validation), run.recipe)
     if not model.config.detects_cries:
         model = model.with_detector(load_torch_model(Path(checkpoint_path(run.recipe.detector))))
     save_half(model, folder)

@@ -13,9 +13,9 @@ from datasets import Dataset
 from torch import Tensor
 
 from ..modeling import BbcryForAudioClassification
+from .sampling import Windows
 from .store import cached_table, fingerprint, view
 from .trainer import run_layers
-from .windows import Windows
 
 Batch = dict[str, Tensor]
 Loader = Callable[[], BbcryForAudioClassification]

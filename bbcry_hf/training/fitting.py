@@ -18,10 +18,10 @@ from transformers.trainer import TRAINER_STATE_NAME
 from ..errors import BbcryError
 from ..modeling import BbcryForAudioClassification
 from ..runtime.batch import usable_cores
-from .metrics import window_metrics
 from .muon import Muon
 from .recipe import Schedule, Stage, Teacher
 from .trainer import DistillationArguments, DistillationTrainer
+from .validation import window_metrics
 
 SAVES_PER_RUN, MIN_STEPS_BETWEEN_SAVES = 20, 25
 WARMUP = 0.04

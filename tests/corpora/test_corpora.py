@@ -1,16 +1,19 @@
 import csv
+import io
 import json
+import time
 from functools import partialmethod
-from http.server import SimpleHTTPRequestHandler
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
 from datasets import Audio, ClassLabel, Dataset
-from helpers import DATA, RATE, bbcry, hiss, json_lines, needs_data, serving, write_audio
+from helpers import DATA, RATE, bbcry, hiss, json_lines, needs_data, python, serving, without_modules, write_audio
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bbcry_hf import load_audio
+from bbcry_hf.audio.encoding import encode
 from bbcry_hf.corpora import Clip, fetching, fold_splits, read_corpus, split_clips
 from bbcry_hf.corpora.audit import audit_corpus
 from bbcry_hf.corpora.columns import parse_seconds
@@ -216,3 +219,24 @@ def test_the_real_corpora():
     assert everything.labels == ["no_cry", "discomfort", "pain"]
     assert {clip.source for clip in everything.clips if clip.has_reason} == {"corvin"}
     assert all(fetching.shipped_table(name).encode() == (DATA / name).read_bytes() for name in fetching.TABLES)
+
+
+def test_fetch_cuts_stretches_from_one_download_waits_when_told_and_needs_no_torch(tmp_path):
+    rows = [row for row in csv.DictReader(io.StringIO(fetching.shipped_table("more.csv"))) if row["corpus"] == "esc50"]
+    rows = [row for row in rows if row["source_path"] == rows[0]["source_path"]]
+    content, asked = encode(hiss(max(float(row["end_s"]) for row in rows))), []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(time.monotonic())
+            self.send_response(429 if len(asked) == 1 else 200)
+            self.send_header("Retry-After", "2")
+            self.end_headers()
+            self.wfile.write(content if len(asked) > 1 else b"")
+
+    source = "from bbcry_hf.corpora.fetching import *; fetch_rows(json.loads(sys.argv[1]), Path('.'), sys.argv[2])"
+    with serving(Handler) as host:
+        python(without_modules("torch", "scipy") + f"import json\n{source}", json.dumps(rows), host, cwd=tmp_path)
+    assert (len(asked), asked[1] - asked[0] >= 2) == (2, True)
+    lengths = [len(load_audio(tmp_path / row["path"])) / RATE for row in rows]
+    assert lengths == pytest.approx([float(row["end_s"]) - float(row["start_s"] or 0) for row in rows], abs=0.01)

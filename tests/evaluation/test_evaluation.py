@@ -12,7 +12,7 @@ from bbcry_hf.evaluation.detection import calibration_error, found_at_fixed_fals
 from bbcry_hf.evaluation.intervals import auc, share
 from bbcry_hf.evaluation.reasons import reason_figures
 from bbcry_hf.evaluation.robustness import same_answer
-from bbcry_hf.training.metrics import Classification
+from bbcry_hf.training.validation import Classification
 
 NOTHING = dict.fromkeys(
     ("room", "noise", "talk", "noise_machine", "hum", "cheap_microphone", "gain", "onset", "eq_db"), 0.0
@@ -46,8 +46,8 @@ def test_a_cry_keeps_its_answer_only_with_its_verdict_and_nearly_its_probability
 
 def test_intervals_are_over_groups_not_clips():
     hits = np.repeat([1, 1, 0, 0], 100)
-    assert share(np.repeat(list("abcd"), 100), hits)["low"] == 0
-    assert share(np.arange(400), hits)["low"] > 0.44
+    assert share(np.repeat(list("abcd"), 100), hits).low == 0
+    assert share(np.arange(400), hits).low > 0.44
 
 
 @pytest.mark.parametrize(
@@ -68,8 +68,8 @@ def test_reasons_are_proven_only_on_real_evidence(infants, takes, hum_tells, mod
         clips.append(Clip(str(write_audio(tmp_path / f"{seed}.wav", audio)), "ab"[label], f"{label}-{infant}"))
     probabilities = np.eye(2)[[clip.label == "b" and model_knows for clip in clips] * np.array(1)]
     figures = reason_figures(Corpus("made", clips), clips, ["a", "b"], probabilities, leaky)
-    assert figures["proven"] == (doubt is None)
-    assert doubt is None or doubt in " ".join(figures["doubts"])
+    assert figures.proven == (doubt is None)
+    assert doubt is None or doubt in " ".join(figures.doubts)
 
 
 def test_noise_is_mixed_at_the_stated_ratio():

@@ -16,7 +16,7 @@ from bbcry_hf import CheckpointError, Verdict
 from bbcry_hf.audio import find_audio
 from bbcry_hf.audio.encoding import encode
 from bbcry_hf.names import SHIPPED_MODELS
-from bbcry_hf.runtime import wording
+from bbcry_hf.reporting import wording
 from bbcry_hf.runtime.batch import for_each_file
 from bbcry_hf.runtime.decision import Decision
 
@@ -82,7 +82,7 @@ def test_reasons_are_likenesses_and_never_findings():
     assert "does not rule out pain" in said("discomfort")
     assert all("not a finding" in said(reason) for reason in ("asphyxia", "deaf", "1s_Deaf"))
     assert "not an all-clear" in said("normal")
-    assert "unproven" in said(None, proven=False)
+    assert "not supported" in said(None, proven=False)
     assert Decision(0.5, ["a", "b"], {"a": 0.8, "b": 0.1}, True, 5).reason([-9, *np.log([0.7, 0.3])]) is None
 
 

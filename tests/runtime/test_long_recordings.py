@@ -14,7 +14,7 @@ import bbcry_hf
 from bbcry_hf.modeling.pooling import pool_windows
 from bbcry_hf.runtime.backends import open_session
 from bbcry_hf.runtime.episodes import Stream
-from bbcry_hf.runtime.pooling import sustained_log_odds
+from bbcry_hf.runtime.numpy_pooling import sustained_log_odds
 from bbcry_hf.runtime.rules import EpisodeRules
 from bbcry_hf.runtime.scoring import Scores
 from bbcry_hf.runtime.tracking import episodes_in

@@ -13,11 +13,11 @@ from praatio import textgrid
 
 from bbcry_hf import BbcryError
 from bbcry_hf.runtime.episodes import Stream
+from bbcry_hf.runtime.room import calibrate_room
 from bbcry_hf.runtime.rules import EpisodeRules
 from bbcry_hf.runtime.scoring import Scores
 from bbcry_hf.runtime.tracking import Episode, episodes_in
 from bbcry_hf.scanning.night import Night
-from bbcry_hf.scanning.room import calibrate_room
 
 NIGHT = room_with_cries(61, (10, 8), (21, 6), (50, 11))[: -RATE // 4]
 EXPECTED = [pytest.approx((10, 27), abs=1), pytest.approx((50, 60.75), abs=1)]

@@ -16,6 +16,7 @@ from bbcry_hf.modeling import BbcryConfig, BbcryForAudioClassification
 from bbcry_hf.runtime.checkpoint import DIGEST_SETTINGS
 from bbcry_hf.training.recipe import read_recipe
 from bbcry_hf.training.run import Run
+from bbcry_hf.training.stages import train_teacher
 from bbcry_hf.training.teacher import load_teacher
 
 
@@ -78,7 +79,7 @@ def test_caches_follow_the_contents_of_the_teacher_and_the_backgrounds(tiny_wav2
     recipe = read_recipe(None, [*changes, "teacher.windows=8", "teacher.epochs=1", "augmentation.codecs=[]"])
 
     def trained_teacher():
-        return Run(corpus, split_clips(corpus.clips, 0, 0, 0), recipe, tmp_path / "run").teacher()
+        return train_teacher(Run(corpus, split_clips(corpus.clips, 0, 0, 0), recipe, tmp_path / "run"))
 
     folders = [trained_teacher(), trained_teacher()]
     for path in (noise, room):

@@ -7,7 +7,6 @@ import pytest
 import torch
 from helpers import (
     BBCRY,
-    DATA,
     RATE,
     ROOT,
     bbcry,
@@ -19,6 +18,7 @@ from helpers import (
     wait_for,
     write_audio,
 )
+from msgspec import to_builtins
 from safetensors.torch import load_file
 from transformers import pipeline
 
@@ -27,12 +27,12 @@ import bbcry_hf.modeling
 from bbcry_hf import BbcryError
 from bbcry_hf.audio.example import synthetic_cry
 from bbcry_hf.corpora import Clip, Corpus, read_corpus, split_clips
-from bbcry_hf.release import export
 from bbcry_hf.runtime.checkpoint import Checkpoint
 from bbcry_hf.training.calibration import platt_scaling
 from bbcry_hf.training.recipe import read_recipe
 from bbcry_hf.training.run import Run
-from bbcry_hf.training.windows import DrawnWindows
+from bbcry_hf.training.sampling import DrawnWindows
+from bbcry_hf.training.stages import train_student
 
 EDGE_RECIPE = """
 preset = "edge"
@@ -53,8 +53,8 @@ def test_one_command_gives_a_measured_model_with_groups_apart(trained):
     assert len(set.union(*groups)) == sum(map(len, groups)) == 8
     checkpoint = Checkpoint.open(trained)
     assert checkpoint.labels == ["no_cry", "asphyxia", "hunger"]
-    assert checkpoint.evidence["reasons"]["auc"]["value"] > 0.9
-    assert checkpoint.evidence["teacher"]["reasons"]["auc"]["value"] > 0.9
+    assert checkpoint.evidence.reasons.auc.value > 0.9
+    assert checkpoint.evidence.teacher.reasons.auc.value > 0.9
     assert str(trained.parent.parent) not in "".join(path.read_text(errors="ignore") for path in trained.rglob("*.*"))
 
 
@@ -71,7 +71,7 @@ def test_a_model_of_cries_alone_calls_a_vacuum_cleaner_no_cry(trained, edge):
 
 def test_evaluate_leaves_out_the_groups_that_the_model_heard(trained, tone_corpus, tmp_path):
     (results,) = json_lines(bbcry("evaluate", tone_corpus, "--model", trained, "--json").stdout)
-    assert results["reasons"] == Checkpoint.open(trained).evidence["reasons"]
+    assert results["reasons"] == to_builtins(Checkpoint.open(trained).evidence.reasons)
     assert set(results["reasons"]["controls"]) == {
         "commonest_class",
         "grouped_probe",
@@ -83,9 +83,10 @@ def test_evaluate_leaves_out_the_groups_that_the_model_heard(trained, tone_corpu
 def test_a_killed_run_and_two_processes_reach_the_same_weights(tone_corpus, tiny_recipe, tmp_path, launch):
     arguments = [tone_corpus, "--recipe", tiny_recipe, "--set", "stages.epochs=8", "--set", "model.dropout=0"]
     recipe, corpus = read_recipe(tiny_recipe, arguments[4::2]), read_corpus(tone_corpus)
-    whole = Run(
+    run = Run(
         corpus, split_clips(corpus.clips, recipe.validation, recipe.test, recipe.seed), recipe, tmp_path / "whole"
-    ).student()
+    )
+    whole = train_student(run)
     with running(
         [*BBCRY, "train", *arguments, "--out", tmp_path / "cut"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ):
@@ -97,7 +98,7 @@ def test_a_killed_run_and_two_processes_reach_the_same_weights(tone_corpus, tiny
     )
 
     launch(ROOT / "scripts/train.py", *arguments, "--out", tmp_path / "two")
-    assert Checkpoint.open(tmp_path / "two/model").evidence["reasons"]["auc"]["value"] > 0.9
+    assert Checkpoint.open(tmp_path / "two/model").evidence.reasons.auc.value > 0.9
 
 
 @needs_program("sox")
@@ -111,7 +112,7 @@ def test_an_augmented_student_is_trained_within_a_budget(tone_corpus, tmp_path):
     assert "What the budget costs" in bbcry(*arguments, "--max-size", 300).stdout
     checkpoint = Checkpoint.open(tmp_path / "run/model")
     assert checkpoint.fastest_export.stat().st_size <= 300_000
-    assert checkpoint.evidence["folds"]["reasons"]["accuracy"]["groups"] == 8
+    assert checkpoint.evidence.folds.reasons.accuracy.groups == 8
     assert len(list(tmp_path.glob("run/stages/student1-*"))) == 2  # one for each size, shared by the folds
     detectors = [load_file(path) for path in tmp_path.glob("run/stages/student[23]-*/model.safetensors")]
     assert len({weights["network.front_end.convs.1.running_mean"].sum().item() for weights in detectors}) == 2
@@ -176,95 +177,3 @@ def test_every_unusable_file_is_named_before_training(tone_corpus, tmp_path):
     assert "gone.wav" in stderr
     assert "text.wav" in stderr
     assert not (tmp_path / "run").exists()
-
-
-def test_the_study_runs_on_chillantos_layout(tiny_recipe, tmp_path):
-    """Synthetic tones, under the real names where those are at hand."""
-    classes = ("asphyxia", "deaf", "hunger", "normal", "pain")
-    names = [
-        f"1s_{label}/{10 * c + r:04}{s:03}030.wav"
-        for c, label in enumerate(classes)
-        for r in range(5)
-        for s in range(2)
-    ]
-    if DATA.exists():
-        names = (DATA / "chillanto-names.txt").read_text().split()
-    for seed, name in enumerate(names):
-        write_audio(tmp_path / "corpus" / name, tone(300 * (1 + classes.index(name.split("/")[0][3:])), 1, seed))
-    for stray in ("Full_asphyxia/63.wav", "FullNormal/9a.wav", "1s_pain/notes.doc"):
-        write_audio(tmp_path / "corpus" / stray, hiss(1))
-    (summary,) = json_lines(bbcry("inspect", tmp_path / "corpus", "--json").stdout)
-    assert (summary["clips"], summary["groups"]) == ((2268, 73) if DATA.exists() else (50, 25))
-
-    quick = [
-        f"--set={section}.{change}" for section in ("teacher", "stages") for change in ("epochs=1", "batch_size=32")
-    ]
-    arguments = [
-        "study",
-        tmp_path / "corpus",
-        "--recipe",
-        tiny_recipe,
-        "--out",
-        tmp_path / "study",
-        *quick,
-        "--uncached",
-    ]
-    bbcry(*arguments)
-    results = json.loads((tmp_path / "study/results.json").read_text())
-    assert results["labels"] == list(classes)
-    assert results["figures"]["MFCC + SVM"]["accuracy"]["value"] > 0.9
-    assert [results["models"][name]["layers"] for name in ("adaptive KD", "v2", "v3", "v4")] == [8, 6, 4, 2]
-    assert np.sum(results["models"]["v4"]["layer_weights"], axis=1) == pytest.approx([1, 1], abs=1e-3)
-    page = (tmp_path / "study/report.html").read_text()
-    assert all(f"Table {number}" in page for number in range(2, 6))
-    assert (page.count("data:image/svg"), "http" in page) == (3, False)
-    assert "Training the student" not in bbcry(*arguments).stderr
-
-
-def test_random_folds_on_two_processes_are_marked_as_leaky_everywhere(tone_corpus, tiny_recipe, tmp_path, launch):
-    quick = ["--set=teacher.epochs=1", "--set=stages.epochs=1", "--split", "random", "--folds", 2]
-    out = launch(ROOT / "scripts/study.py", tone_corpus, "--recipe", tiny_recipe, "--out", tmp_path, *quick)
-    assert out.count("Table 2") == 1
-    results = json.loads((tmp_path / "results.json").read_text())
-    assert (results["leaky"], results["figures"]["v4"]["accuracy"]["clips"]) == (True, 32)
-    for text in (out, (tmp_path / "report.html").read_text()):
-        assert all("LEAKY" in line for line in text.splitlines() if "Table " in line)
-
-
-def test_exports_agree_with_torch_and_hold_no_local_path(cry_file, tone_corpus, tmp_path):
-    done = bbcry(
-        "export",
-        "bbcry-edge",
-        "--clips",
-        cry_file,
-        "--clips",
-        tone_corpus / "hunger/infant0",
-        "--out",
-        tmp_path,
-        "--json",
-    )
-    exports = json_lines(done.stdout)
-    assert [entry["format"] for entry in exports] == ["onnx-fp32", "onnx-int8", "torchscript"]
-    assert all(entry["same_verdict"] == 1 and entry["window_ms"] > 0 for entry in exports)
-    assert not any(
-        b"site-packages" in path.read_bytes() or bytes(ROOT) in path.read_bytes() for path in tmp_path.glob("onnx/*")
-    )
-    assert bbcry_hf.load(tmp_path).classify(cry_file).crying
-
-
-def test_an_export_that_disagrees_is_an_error_and_is_not_written(cry_file, tmp_path, monkeypatch):
-    folder = shutil.copytree(
-        bbcry_hf.checkpoint_path("bbcry-edge"), tmp_path / "model", ignore=shutil.ignore_patterns("onnx")
-    )
-
-    def spoiled(model, _):
-        model.network.classifier.weight.data *= -1
-        return model
-
-    monkeypatch.setattr(export, "arranged_for_int8", spoiled)
-    with pytest.raises(BbcryError, match="disagrees"):
-        export.export_checkpoint(folder, [synthetic_cry()], ["onnx-int8"])
-    assert not (folder / "onnx").exists()
-    with pytest.raises(BbcryError, match="disagrees"):
-        export.export_model("bbcry-edge", [cry_file], tmp_path / "new")
-    assert not (tmp_path / "new").exists()

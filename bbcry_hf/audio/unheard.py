@@ -1,0 +1,24 @@
+"""All that was not heard of a recording, whether it was lost or the microphone was dead."""
+
+from typing import NamedTuple
+
+from ..spans import Span, merged, total_seconds
+from .recording import Recording
+
+
+class Losses(NamedTuple):
+    unheard: list[Span]
+    warnings: list[str]
+
+
+def losses(dead: list[Span], recording: Recording | None = None) -> Losses:
+    """Joins a stream's dead stretches with what its file, if it has one, lost."""
+    lost, warnings = (recording.unheard, list(recording.warnings)) if recording else ([], [])
+    # What was lost is filled with silence, which is not to be reported twice.
+    silent = [span for span in dead if not any(start - 1 <= span[0] and span[1] <= end + 1 for start, end in lost)]
+    if silent:
+        warnings.append(
+            f"{total_seconds(silent):.1f} s is digital silence, as from a dead or muted microphone, "
+            f"first at {silent[0][0]:.1f} s"
+        )
+    return Losses(merged(lost + silent), warnings)

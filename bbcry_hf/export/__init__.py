@@ -1,0 +1,1 @@
+"""Checkpoints as ONNX and TorchScript, checked against torch."""

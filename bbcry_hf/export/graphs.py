@@ -1,0 +1,92 @@
+"""Turns a model's two steps, scoring windows and pooling them, into ONNX and TorchScript."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import onnx
+import onnxscript.optimizer
+import torch
+from torch import Tensor, nn
+
+from ..audio import WINDOW_SAMPLES
+from ..modeling import BbcryForAudioClassification
+from ..runtime.backends import DIGEST_KEY, INPUT_NAME, OUTPUT_NAME
+
+POOLING_INPUT_NAME = "window_logits"
+OPSET = 20  # the first with GELU
+MAX_FOLDED_VALUES = 4096  # larger constants, such as the Fourier basis, stay formulas in the file
+
+
+class ScoringGraph(nn.Module):
+    def __init__(self, model: BbcryForAudioClassification) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.model.score_windows(windows)
+
+    def pool(self, window_logits: Tensor) -> Tensor:
+        return self.model.pool(window_logits)
+
+
+class PoolingGraph(ScoringGraph):
+    def forward(self, window_logits: Tensor) -> Tensor:
+        return self.pool(window_logits)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """The exporters warn about themselves at length. Whether an export is right is measured afterwards."""
+    disabled = logging.root.manager.disable
+    logging.disable(max(disabled, logging.WARNING))
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            yield
+    finally:
+        logging.disable(disabled)
+
+
+def write_scorer(model: BbcryForAudioClassification, path: Path) -> None:
+    write_onnx(ScoringGraph(model), INPUT_NAME, torch.zeros(2, WINDOW_SAMPLES), path)
+
+
+def write_pooler(model: BbcryForAudioClassification, path: Path) -> None:
+    write_onnx(PoolingGraph(model), POOLING_INPUT_NAME, torch.zeros(16, len(model.config.labels)), path)
+
+
+def write_onnx(module: nn.Module, input_name: str, example: Tensor, path: Path) -> None:
+    with quietly():
+        program = torch.onnx.export(
+            module.eval(),
+            (example,),
+            input_names=[input_name],
+            output_names=[OUTPUT_NAME],
+            dynamic_shapes=({0: "count"},),
+            opset_version=OPSET,
+            optimize=False,
+            verbose=False,
+        )
+        assert program is not None
+        onnxscript.optimizer.optimize(program.model, num_iterations=4, output_size_limit=MAX_FOLDED_VALUES)
+        program.save(path, external_data=False)
+
+
+def stamp(path: Path, digest: str) -> None:
+    """Marks a graph with its weights' digest, and strips the source paths that the exporter leaves in it."""
+    model = onnx.load(path)
+    graph = model.graph
+    del graph.value_info[:]
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        del part.metadata_props[:]
+        part.doc_string = ""
+    onnx.helper.set_model_props(model, {DIGEST_KEY: digest})
+    onnx.save(model, path)
+
+
+def write_torchscript(model: BbcryForAudioClassification, path: Path) -> None:
+    examples = {"forward": torch.zeros(2, WINDOW_SAMPLES), "pool": torch.zeros(16, len(model.config.labels))}
+    with quietly():
+        torch.jit.trace_module(ScoringGraph(model).eval(), examples, check_trace=False).save(str(path))

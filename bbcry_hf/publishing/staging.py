@@ -1,0 +1,30 @@
+"""Gathers exactly the files of a model that go to the Hub."""
+
+from pathlib import Path
+
+from msgspec import to_builtins
+
+from ..audio.example import synthetic_cry
+from ..errors import needs_extra
+from ..export.copying import copy_checkpoint
+from ..files import write_json, write_text
+from ..runtime.checkpoint import EVIDENCE_NAME, HEARD_NAME, Checkpoint
+from .card import model_card
+
+# Read back from a hash, a group's name could be a child's.
+PRIVATE_EVIDENCE = ("seen_groups", "run")
+
+
+def stage_model(model: str, repo_id: str, folder: Path, licence: str | None = None) -> None:
+    source = Checkpoint.open(model)
+    copy_checkpoint(source, folder)
+    (folder / HEARD_NAME).unlink(missing_ok=True)  # it would tell anyone who has a recording that it was used
+    if source.evidence:
+        public = {key: value for key, value in to_builtins(source.evidence).items() if key not in PRIVATE_EVIDENCE}
+        write_json(folder / EVIDENCE_NAME, public)
+    if source.fastest_export is None:
+        with needs_extra("export"):
+            from ..export.exporting import export_checkpoint
+
+        export_checkpoint(folder, [synthetic_cry()], ["onnx-fp32"])  # exact, so it needs no real clips
+    write_text(folder / "README.md", model_card(Checkpoint.open(folder), repo_id, licence))

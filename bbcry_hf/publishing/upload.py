@@ -1,0 +1,88 @@
+"""Uploads a staged folder to the Hub in one commit, and reads it back."""
+
+import filecmp
+import tempfile
+from pathlib import Path
+
+from huggingface_hub import HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+from huggingface_hub.utils import httpx, validate_repo_id
+
+from ..audio import SAMPLE_RATE
+from ..audio.example import synthetic_cry
+from ..errors import BbcryError
+from ..runtime.checkpoint import EVIDENCE_NAME
+from ..runtime.classifier import load
+from .space import stage_space
+from .staging import stage_model
+
+# Left from an earlier upload, these would be loaded with the new weights.
+REPLACED = ["onnx/*.onnx", EVIDENCE_NAME, "model/*", "bbcry_hf-*.whl"]
+
+
+def stage(model: str, repo_id: str, folder: Path, space: bool = False, licence: str | None = None) -> list[Path]:
+    """Writes what would be uploaded, and returns its files. Needs no network, unless `model` is on the Hub."""
+    try:
+        validate_repo_id(repo_id)
+    except HFValidationError as error:
+        raise BbcryError(f"{repo_id!r} is not a repository id such as owner/bbcry-v4") from error
+    if folder.exists() and any(folder.iterdir()):
+        raise BbcryError(
+            f"{folder} is not empty; give a new folder, so that nothing else is taken for part of the upload"
+        )
+    load(model)  # refuses a damaged checkpoint
+    if space:
+        stage_space(model, repo_id, folder)
+    else:
+        stage_model(model, repo_id, folder, licence)
+    return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+
+
+def publish(model: str, repo_id: str, private: bool = False, space: bool = False, licence: str | None = None) -> str:
+    """Returns the repository's address. Running it again is safe."""
+    if get_token() is None:
+        raise BbcryError("there is no Hub token: run `hf auth login` or set HF_TOKEN, with a token that may write")
+    api, kind = HfApi(), "space" if space else "model"
+    with tempfile.TemporaryDirectory() as temporary:
+        staged, returned = Path(temporary, "staged"), Path(temporary, "returned")
+        files = stage(model, repo_id, staged, space, licence)
+        try:
+            url = api.create_repo(
+                repo_id, private=private, repo_type=kind, exist_ok=True, space_sdk="gradio" if space else None
+            )
+            if private and not api.repo_info(url.repo_id, repo_type=kind).private:
+                raise BbcryError(
+                    f"{url.repo_id} already exists and is public, so nothing was uploaded; make it private first"
+                )
+            commit = api.upload_folder(
+                repo_id=url.repo_id,
+                repo_type=kind,
+                folder_path=staged,
+                commit_message=f"Publish the {kind}",
+                delete_patterns=REPLACED,
+            )
+            names = [file.as_posix() for file in files]
+            api.snapshot_download(
+                url.repo_id, repo_type=kind, revision=commit.oid, local_dir=returned, allow_patterns=names
+            )
+        except HfHubHTTPError as error:
+            raise BbcryError(refusal(error, repo_id)) from error
+        except (httpx.HTTPError, OSError, RuntimeError) as error:  # a failed large upload is a RuntimeError
+            raise BbcryError(
+                f"the connection to the Hub failed ({type(error).__name__}); it is safe to run this again"
+            ) from error
+        _, changed, missing = filecmp.cmpfiles(staged, returned, names, shallow=False)
+        if changed or missing:
+            raise BbcryError(f"the Hub returned something else for {', '.join(changed + missing)}; run this again")
+        if not space:
+            load(returned).classify(synthetic_cry(), SAMPLE_RATE)
+    return str(url)
+
+
+def refusal(error: HfHubHTTPError, repo_id: str) -> str:
+    status = error.response.status_code
+    if status == 401:
+        return "the Hub does not accept the token: run `hf auth login` with one that may write"
+    if status in (403, 404):
+        return f"the token has no permission to write to {repo_id}: check the owner's name and the token's rights"
+    return f"the Hub answered {status} ({error.server_message or 'no reason given'}); it is safe to run this again"

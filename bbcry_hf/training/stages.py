@@ -1,0 +1,116 @@
+"""Trains a run's teacher, and its student stage by stage. A stage that is already finished is reused."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+from transformers import set_seed
+
+from ..modeling import BbcryForAudioClassification
+from ..runtime.backends import load_torch_model, no_weight_bars
+from .examples import Examples
+from .fitting import fit
+from .recipe import Schedule, Stage
+from .run import Run
+from .sampling import DrawnWindows, PlainWindows, Windows, sound_kinds
+from .students import cry_probabilities, new_student, with_reason_head
+
+logger = logging.getLogger(__name__)
+
+
+def train_teacher(run: Run) -> Path:
+    """Returns the folder of the fine-tuned teacher."""
+    schedule, clips = run.recipe.teacher, run.training_clips()
+    folder = run.stage_folder("teacher", schedule, run.convolutions_key, clips, run.split.validation)
+    if not folder.exists():
+        logger.info("Fine-tuning the teacher, %s", schedule.name)
+        examples = run.examples(run.windows(schedule, clips, run.recipe.seed), features=True)
+        fit_stage(run, run.pretrained(), None, schedule, examples, ["features", "labels"], folder)
+    return folder
+
+
+def train_student(run: Run, stages: int | None = None) -> Path:
+    """Returns the folder of the student after this many stages, or all."""
+    number = stages or len(run.recipe.stages)
+    stage = run.recipe.stages[number - 1]
+    previous = train_student(run, number - 1) if number > 1 else None
+    teacher_folder = None if stage.method == "none" else train_teacher(run)
+    folder = student_folder(run, number, previous, teacher_folder)
+    if folder.exists():
+        return folder
+
+    logger.info("Training the student, stage %d of %d", number, len(run.recipe.stages))
+    model = load_torch_model(previous) if previous else new_student(run)
+    model.network.front_end.requires_grad_(not has_frozen_convolutions(run))
+    if stage.reason_layer:
+        set_seed(run.recipe.seed)
+        model = with_reason_head(model, stage.reason_layer)
+    # A stage with a teacher draws the teacher's own windows, whose features are already cached.
+    seed = run.recipe.seed if teacher_folder else run.recipe.seed + number - 1
+    windows = run.windows(stage, stage_clips(run, stage), seed)
+    if stage.mine and previous and isinstance(windows, DrawnWindows):
+        windows = windows.mined(partial(cry_probabilities, model), previous.name)
+    teacher = load_torch_model(teacher_folder) if teacher_folder else None
+    examples, columns = student_examples(run, stage, windows, teacher, teacher_folder)
+    fit_stage(run, model, teacher, stage, examples, columns, folder)
+    return folder
+
+
+def has_frozen_convolutions(run: Run) -> bool:
+    return run.recipe.freeze_convolutions and run.config.front_end == "waveform"
+
+
+def stage_clips(run: Run, stage: Stage) -> list[int]:
+    clips = run.training_clips(stage.reasons)
+    return [index for index in clips if run.corpus.clips[index].has_reason] if stage.reason_layer else clips
+
+
+def student_folder(run: Run, number: int, previous: Path | None, teacher_folder: Path | None) -> Path:
+    stage = run.recipe.stages[number - 1]
+    return run.stage_folder(
+        f"student{number}",
+        stage,
+        previous.name if previous else run.config.to_diff_dict() | {"transformers_version": None},
+        teacher_folder.name if teacher_folder else None,
+        (run.convolutions_key, has_frozen_convolutions(run)) if run.config.front_end == "waveform" else None,
+        stage_clips(run, stage),
+        run.validation_clips(stage.reasons) if stage.keep_best else None,
+    )
+
+
+def student_examples(
+    run: Run, stage: Stage, windows: Windows, teacher: BbcryForAudioClassification | None, teacher_folder: Path | None
+) -> tuple[Examples, list[str]]:
+    """The examples, and the columns of them that the trainer needs: the student's input and the labels first."""
+    frozen, caches_teacher = has_frozen_convolutions(run), teacher is not None and run.recipe.cache_teacher
+    examples = run.examples(windows, features=frozen or caches_teacher)
+    columns = ["features" if frozen else "input_values", "labels"]
+    if teacher and teacher_folder and caches_teacher:
+        examples = examples.with_teacher(teacher, teacher_folder.name)
+        columns.append("teacher_logits")
+        if stage.method != "logits":
+            columns.append("teacher_states")
+    elif teacher and frozen:
+        columns.append("input_values")
+    if stage.kind_weight:
+        columns.append("kinds")
+    return examples, columns
+
+
+def fit_stage(
+    run: Run,
+    model: BbcryForAudioClassification,
+    teacher: BbcryForAudioClassification | None,
+    schedule: Schedule,
+    examples: Examples,
+    columns: list[str],
+    folder: Path,
+) -> None:
+    validation = None
+    if clips := run.validation_clips(schedule.reasons if isinstance(schedule, Stage) else True):
+        plain = PlainWindows(run.corpus, run.store, clips)
+        validation = run.examples(plain, features="features" in columns).dataset(columns[:2])
+    set_seed(run.recipe.seed)
+    train, kinds = examples.dataset(columns), len(sound_kinds(run.corpus))
+    with no_weight_bars():
+        fit(model, teacher, schedule, train, validation, folder, run.recipe.seed, run.precision, kinds)
