@@ -22,8 +22,7 @@ class EncoderLayer(nn.Module):
 
     def forward(self, states: Tensor) -> Tensor:
         query, key, value = self.qkv(states).unflatten(2, (3 * self.heads, -1)).transpose(1, 2).chunk(3, dim=1)
-        weights = (query @ key.transpose(2, 3) * query.shape[-1] ** -0.5).softmax(-1)
-        attended = (weights @ value).transpose(1, 2).flatten(2)
+        attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
         states = self.attention_norm(states + self.dropout(self.attention_out(attended)))
         return self.output_norm(states + self.dropout(self.contract(self.activation(self.expand(states)))))
 

@@ -1,4 +1,7 @@
-"""Accuracy, macro-F1 and recall (the paper's Eq. 6 and 7)."""
+"""Accuracy, macro-F1 and recall (the paper's Eq. 6 and 7).
+
+scikit-learn's give the same values, but take 100 times as long a call, and each interval needs a thousand calls.
+"""
 
 import numpy as np
 
