@@ -10,7 +10,7 @@ RESEARCH_ONLY = (
 )
 LIKENESSES = {
     "pain": "It sounds like a pain cry.",
-    "discomfort": "It sounds like a discomfort cry. That does not rule out pain.",
+    "discomfort": "It sounds like everyday crying, not like the pain cries. That does not rule out pain.",
     "hunger": "It sounds like a hunger cry. That does not rule out pain.",
     "normal": "It sounds like the corpus's 'normal' class of cry. That is not an all-clear.",
 }

@@ -6,6 +6,8 @@ from typing import Self
 
 from .checkpoint import Checkpoint
 
+CLEAR_MARGIN = 1.0  # log-odds above the threshold: what is barely a cry may be a cat, and gets no reason
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -33,8 +35,8 @@ class Decision:
         return dict(zip(self.reasons, map(math.exp, logits[1:]), strict=True))
 
     def reason(self, logits: list[float]) -> str | None:
-        """The likeliest reason for a cry with these pooled logits, if it may be named."""
-        if not self.reasons_proven:
+        """The likeliest reason for a cry with these pooled logits, if the cry is clear and the model sure."""
+        if not self.reasons_proven or -logits[0] < log_odds(self.threshold) + CLEAR_MARGIN:
             return None
         scores = self.reason_scores(logits)
         best = max(scores, key=scores.__getitem__)

@@ -42,7 +42,7 @@ BATCH = 16
 
 def train_models(run: Run, uncached: bool) -> dict[str, Path]:
     def student(preset: str, method: str, **changes: Any) -> Path:
-        stages = [stage.model_copy(update={"method": method}) for stage in run.recipe.stages]
+        stages = [stage.model_copy(update={"method": method, "teachers": []}) for stage in run.recipe.stages]
         recipe = run.recipe.model_copy(update={"preset": preset, "stages": stages, **changes})
         return train_student(Run(run.corpus, run.split, recipe, run.folder))
 

@@ -1,14 +1,12 @@
 """Fits a model's probabilities and thresholds to validation clips."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from scipy.optimize import minimize, minimize_scalar
-from scipy.special import expit, log_expit, log_softmax
+from scipy.special import expit, log_expit, log_softmax, softmax
 
-from ..corpora import Clip
 from ..evaluation.clip_scores import score_clips, torch_classifier
 from ..evaluation.detection import threshold_for
 from ..evaluation.intervals import column
@@ -16,43 +14,51 @@ from ..modeling import BbcryForAudioClassification
 from ..names import NO_CRY, SOME_CRY, UNSURE
 from ..runtime.backends import load_torch_model, no_weight_bars
 from ..runtime.checkpoint import checkpoint_path
+from .reason_thresholds import ReasonTrials, rarely_reached, safe_thresholds
 from .recipe import Recipe
 from .run import Run
 from .stages import train_student
 
 SCALE_LIMITS = (0.25, 4.0)  # a few validation infants can't justify more
-SURE_MARGIN = 0.2  # a reason is named once it is this far from an even guess towards certainty
 MIN_THRESHOLD, MAX_THRESHOLD = 0.05, 0.999
 
 
 @torch.no_grad()
-def calibrate(model: BbcryForAudioClassification, clips: Sequence[Clip], logits: np.ndarray, recipe: Recipe) -> None:
-    """Rescales the classifier's rows in place, given the model's logits on the validation clips."""
-    config, classifier = model.config, model.network.classifier
-    labels, first = column(clips, "label"), int(config.detects_cries)
+def calibrate_detection(
+    model: BbcryForAudioClassification, labels: np.ndarray, logits: np.ndarray, rate: float
+) -> None:
+    """Rescales the first output in place, and sets the threshold that `rate` of the cry-free clips reach."""
+    classifier = model.network.classifier
     other, cry = labels == NO_CRY, ~np.isin(labels, [NO_CRY, UNSURE])
-    if config.detects_cries and other.any() and cry.any():
+    if model.config.detects_cries and other.any() and cry.any():
         scale, shift = platt_scaling(logits[cry | other, 0], other[cry | other])
         classifier.weight[0] *= scale
         classifier.bias[0] = classifier.bias[0] * scale + shift
         probabilities = expit(-(logits[other, 0] * scale + shift))
-        threshold = threshold_for(probabilities, recipe.false_alarm_rate) + 1e-3  # clear of the clip that set it
-        config.cry_threshold = round(float(np.clip(threshold, MIN_THRESHOLD, MAX_THRESHOLD)), 3)
+        threshold = threshold_for(probabilities, rate) + 1e-3  # clear of the clip that set it
+        model.config.cry_threshold = round(float(np.clip(threshold, MIN_THRESHOLD, MAX_THRESHOLD)), 3)
 
-    reasons, reason_logits = config.labels[first:], logits[:, first:]
-    known = np.isin(labels, reasons)
-    if len(reasons) > 1 and known.any():
-        scale = inverse_temperature(reason_logits[known], np.array([reasons.index(label) for label in labels[known]]))
-        head = model.network.reason_head
-        for parameter in (classifier if head is None else head[-1]).parameters():
+
+@torch.no_grad()
+def calibrate_reasons(
+    model: BbcryForAudioClassification, trials: ReasonTrials, unknown: np.ndarray, recipe: Recipe
+) -> None:
+    """Rescales the reasons' outputs in place, and sets their thresholds. `unknown` holds other cries' logits."""
+    reasons, labels, scale = (
+        [label for label in model.config.labels if label != NO_CRY],
+        column(trials.clips, "label"),
+        1.0,
+    )
+    if len(reasons) > 1 and len(labels):
+        scale = inverse_temperature(trials.logits[:, 0], np.array([reasons.index(label) for label in labels]))
+        for parameter in model.output_layers()[-1].parameters():
             parameter[-len(reasons) :] *= scale
-        reason_logits = log_softmax(reason_logits * scale, axis=1)
-    sure = 1 / len(reasons) + SURE_MARGIN * (1 - 1 / len(reasons))
-    config.reason_thresholds = dict.fromkeys(reasons, round(max(sure, 0.5), 3))
+    thresholds = safe_thresholds(reasons, labels, softmax(trials.logits * scale, axis=2), recipe.wrong_reason_rate)
     for reason, rate in recipe.rare_reasons.items():
-        if reason in reasons and SOME_CRY in labels:
-            needed = threshold_for(np.exp(reason_logits[labels == SOME_CRY, reasons.index(reason)]), rate) + 1e-3
-            config.reason_thresholds[reason] = max(config.reason_thresholds[reason], round(needed, 3))
+        if reason in reasons and len(unknown):
+            scores = softmax(unknown[:, -len(reasons) :] * scale, axis=1)[:, reasons.index(reason)]
+            thresholds[reason] = max(thresholds[reason], round(rarely_reached(scores, rate), 3))
+    model.config.reason_thresholds = thresholds
 
 
 def platt_scaling(log_odds: np.ndarray, positive: np.ndarray) -> tuple[float, float]:
@@ -77,12 +83,17 @@ def inverse_temperature(logits: np.ndarray, targets: np.ndarray) -> float:
     return float(minimize_scalar(loss, bounds=SCALE_LIMITS).x)
 
 
-def calibrated_student(run: Run, folder: Path) -> BbcryForAudioClassification:
-    """Saves the run's student as users get it: calibrated, able to say `no_cry`, and in fp16."""
-    validation = [run.corpus.clips[index] for index in run.split.validation]
-    student = train_student(run)
-    model = load_torch_model(student)
-    calibrate(model, validation, score_clips(torch_classifier(student), validation), run.recipe)
+def calibrated_student(run: Run, folder: Path, trials: ReasonTrials | None = None) -> BbcryForAudioClassification:
+    """Saves the run's student as users get it: calibrated, able to say `no_cry`, and in fp16.
+
+    `trials` come from grouped folds, which try the reasons on far more infants than the validation split holds.
+    """
+    validation, student = [run.corpus.clips[index] for index in run.split.validation], train_student(run)
+    model, classifier = load_torch_model(student), torch_classifier(student)
+    labels, logits = column(validation, "label"), score_clips(classifier, validation)
+    calibrate_detection(model, labels, logits, run.recipe.false_alarm_rate)
+    trials = trials or ReasonTrials.run(classifier, run.corpus, validation)
+    calibrate_reasons(model, trials, logits[labels == SOME_CRY], run.recipe)
     if not model.config.detects_cries:
         model = model.with_detector(load_torch_model(Path(checkpoint_path(run.recipe.detector))))
     save_half(model, folder)

@@ -37,6 +37,8 @@ class Examples:
     folder: Path
     precision: torch.dtype | None
     tables: dict[str, Dataset] = field(default_factory=dict)
+    live_teacher: Callable[[Tensor], Tensor] | None = None
+    """Gives `teacher_logits` as windows are drawn, which costs less than drawing them twice to fill a cache."""
 
     def batch(self, rows: list[int], columns: list[str]) -> Batch:
         batch = {name: self._read(name, rows) for name in columns if name in self.tables}
@@ -47,6 +49,8 @@ class Examples:
                 "labels": torch.tensor([window.allowed for window in windows]),
                 "kinds": torch.tensor([window.kind for window in windows]),
             }
+            if self.live_teacher and "teacher_logits" in columns:
+                drawn["teacher_logits"] = self.live_teacher(drawn["input_values"])
             batch = drawn | batch
         return {name: batch[name] for name in columns}
 

@@ -12,6 +12,7 @@ from ..evaluation.conditions import Conditions, under
 from ..evaluation.reasons import answer_figures, answers, reason_figures
 from ..runtime.evidence import Folds
 from .calibration import calibrated_student
+from .reason_thresholds import ReasonTrials
 from .run import Run
 from .stages import train_student
 
@@ -43,7 +44,21 @@ def train_folds(run: Run) -> list[Run]:
     return runs
 
 
-def fold_figures(runs: list[Run]) -> Folds:
+def fold_trials(runs: list[Run]) -> list[ReasonTrials]:
+    return [
+        ReasonTrials.run(
+            torch_classifier(train_student(fold)), fold.corpus, [fold.corpus.clips[i] for i in fold.split.test]
+        )
+        for fold in runs
+    ]
+
+
+def groups_tested(run: Run) -> set[str]:
+    return {run.corpus.clips[index].group for index in run.split.test}
+
+
+def fold_figures(runs: list[Run], trials: list[ReasonTrials]) -> Folds:
+    """Each fold's thresholds are set on the other folds."""
     corpus = runs[0].corpus
     hard = Conditions(corpus, []).room_and_amr
     tested: list[Clip] = []
@@ -51,7 +66,7 @@ def fold_figures(runs: list[Run]) -> Folds:
     for fold in runs:
         clips = [clip for index in fold.split.test if (clip := corpus.clips[index]).has_reason]
         with tempfile.TemporaryDirectory() as folder:
-            calibrated_student(fold, Path(folder))
+            calibrated_student(fold, Path(folder), ReasonTrials.joined(trials, groups_tested(fold)))
             classifier = torch_classifier(Path(folder))
             checkpoint, logits = classifier.checkpoint, score_clips(classifier, clips)
             hard_answers += answers(classifier.decision, score_clips(classifier, clips, under(hard, clips)))

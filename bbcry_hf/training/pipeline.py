@@ -32,7 +32,8 @@ from ..runtime.checkpoint import EVIDENCE_NAME, FORMAT_VERSION, Checkpoint
 from ..runtime.classifier import load
 from ..runtime.evidence import Evidence, ExportCheck, SplitSize, TeacherResults
 from .calibration import calibrated_student
-from .folds import fold_figures, train_folds
+from .folds import fold_figures, fold_trials, groups_tested, train_folds
+from .reason_thresholds import ReasonTrials
 from .recipe import Recipe
 from .run import Run
 from .stages import train_student, train_teacher
@@ -87,7 +88,8 @@ def finish(run: Run, folder: Path, folds: list[Run]) -> Evidence:
     clips, recipe = run.corpus.clips, run.recipe
     validation, test = ([clips[index] for index in part] for part in (run.split.validation, run.split.test))
     logger.info("Calibrating on %d validation clips", len(validation))
-    model = calibrated_student(run, folder)
+    trials = fold_trials(folds)
+    model = calibrated_student(run, folder, ReasonTrials.joined(trials, groups_tested(run)) if folds else None)
     logger.info("Exporting")
     exports = export_fastest(folder, validation[:: len(validation) // MAX_CLIPS + 1])
 
@@ -96,7 +98,7 @@ def finish(run: Run, folder: Path, folds: list[Run]) -> Evidence:
     logits = score_clips(classifier, test)
     results = measure(classifier, run.corpus, test, recipe.split == "random", logits)
     if folds:
-        results.folds = fold_figures(folds)
+        results.folds = fold_figures(folds, trials)
     exact = score_clips(torch_classifier(folder), test)
     limit = -logit(classifier.threshold)
     if recipe.needs_teacher:
@@ -126,7 +128,11 @@ def public_names(recipe: Recipe) -> dict[str, Any]:
         return Path(name).name if Path(name).exists() else name
 
     teacher = recipe.teacher.model_dump() | {"name": public(recipe.teacher.name)}
-    return {"teacher": teacher if recipe.needs_teacher else None, "detector": public(recipe.detector)}
+    stages = [
+        stage.model_dump() | {"teachers": [public(name) if isinstance(name, str) else name for name in stage.teachers]}
+        for stage in recipe.stages
+    ]
+    return {"teacher": teacher if recipe.needs_teacher else None, "stages": stages, "detector": public(recipe.detector)}
 
 
 def export_fastest(folder: Path, clips: Sequence[Clip]) -> list[ExportCheck]:

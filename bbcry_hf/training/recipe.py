@@ -49,6 +49,8 @@ class Teacher(Schedule):
 
 class Stage(Schedule):
     method: Method = "adaptive"
+    teachers: list[PositiveInt | str] = []
+    """Bbcry models, and earlier stages by number, whose mean logits teach in place of the recipe's `teacher`."""
     temperature: PositiveFloat = 2.0
     hidden_weight: float = 1.0
     hard_label_weight: float = 0.0
@@ -61,6 +63,10 @@ class Stage(Schedule):
     """False leaves out the clips that have a reason, so that grouped folds can share this stage."""
     reason_layer: PositiveInt | None = None
     """Train only a new head for the reasons, on this convolution of a log-mel student. Detection stays as it is."""
+
+    @property
+    def needs_teacher(self) -> bool:
+        return self.method != "none" and not self.teachers
 
 
 class Drawing(Settings):
@@ -93,6 +99,8 @@ class Recipe(Settings):
     """Also retrain the stages that learn reasons over this many grouped folds, to test on every group."""
     false_alarm_rate: Share = 0.01
     """The share of cry-free validation clips that the default threshold may call crying."""
+    wrong_reason_rate: Share = 0.07
+    """The share of one reason's unseen cries that may be called another, close by and across a room."""
     rare_reasons: dict[str, Share] = {}
     """Reasons that may be named for at most this share of the validation cries whose reason is unknown."""
     detector: str = "bbcry-edge"
@@ -106,6 +114,11 @@ class Recipe(Settings):
             self.drawing_for(schedule)
         if any(stage.reason_layer for stage in self.stages[:-1] or self.stages):
             raise ValueError("only the last of several stages may have a `reason_layer`")
+        for number, stage in enumerate(self.stages, start=1):
+            if stage.teachers and stage.method != "logits":
+                raise ValueError("a stage with `teachers` needs the method `logits`")
+            if any(isinstance(teacher, int) and teacher >= number for teacher in stage.teachers):
+                raise ValueError("only an earlier stage can be among a stage's `teachers`")
         if self.stages[0].mine:
             raise ValueError("the first stage has no model to mine with")
         if any((stage.mine or stage.kind_weight) and not stage.windows for stage in self.stages):
@@ -119,7 +132,7 @@ class Recipe(Settings):
 
     @property
     def needs_teacher(self) -> bool:
-        return any(stage.method != "none" for stage in self.stages)
+        return any(stage.needs_teacher for stage in self.stages)
 
 
 def read_recipe(path: Path | None, changes: list[str] | None = None) -> Recipe:

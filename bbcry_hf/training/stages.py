@@ -1,6 +1,7 @@
 """Trains a run's teacher, and its student stage by stage. A stage that is already finished is reused."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from transformers import set_seed
 
 from ..modeling import BbcryForAudioClassification
 from ..runtime.backends import load_torch_model, no_weight_bars
+from ..runtime.checkpoint import Checkpoint, checkpoint_path
+from .ensemble import Ensemble
 from .examples import Examples
 from .fitting import fit
 from .recipe import Schedule, Stage
@@ -34,7 +37,7 @@ def train_student(run: Run, stages: int | None = None) -> Path:
     number = stages or len(run.recipe.stages)
     stage = run.recipe.stages[number - 1]
     previous = train_student(run, number - 1) if number > 1 else None
-    teacher_folder = None if stage.method == "none" else train_teacher(run)
+    teacher_folder = train_teacher(run) if stage.needs_teacher else None
     folder = student_folder(run, number, previous, teacher_folder)
     if folder.exists():
         return folder
@@ -65,6 +68,12 @@ def stage_clips(run: Run, stage: Stage) -> list[int]:
     return [index for index in clips if run.corpus.clips[index].has_reason] if stage.reason_layer else clips
 
 
+def ensemble_folders(run: Run, stage: Stage) -> list[Path]:
+    return [
+        train_student(run, name) if isinstance(name, int) else Path(checkpoint_path(name)) for name in stage.teachers
+    ]
+
+
 def student_folder(run: Run, number: int, previous: Path | None, teacher_folder: Path | None) -> Path:
     stage = run.recipe.stages[number - 1]
     return run.stage_folder(
@@ -73,6 +82,7 @@ def student_folder(run: Run, number: int, previous: Path | None, teacher_folder:
         previous.name if previous else run.config.to_diff_dict() | {"transformers_version": None},
         teacher_folder.name if teacher_folder else None,
         (run.convolutions_key, has_frozen_convolutions(run)) if run.config.front_end == "waveform" else None,
+        [Checkpoint.open(folder).digest for folder in ensemble_folders(run, stage)],
         stage_clips(run, stage),
         run.validation_clips(stage.reasons) if stage.keep_best else None,
     )
@@ -92,6 +102,10 @@ def student_examples(
             columns.append("teacher_states")
     elif teacher and frozen:
         columns.append("input_values")
+    if stage.teachers:
+        ensemble = Ensemble(ensemble_folders(run, stage), run.corpus.labels, stage.reasons, run.precision)
+        examples = replace(examples, live_teacher=ensemble)
+        columns.append("teacher_logits")
     if stage.kind_weight:
         columns.append("kinds")
     return examples, columns

@@ -113,6 +113,16 @@ class DistillationTrainer(Trainer):
     Each example is one window: `input_values` (16,000 samples) and `labels` (an id, or a mask of allowed labels).
     What is frozen may come precomputed: `features` (the student's front end, in place of `input_values`), and
     `teacher_logits` with `teacher_states` (in place of running the teacher).
+
+    Args:
+        model: The student. It must have no detector inside it yet.
+        teacher: A model with the student's labels, which stays as it is. By default none, which serves the method
+            `none`, and `logits` if the examples carry `teacher_logits`.
+        args: By default, `DistillationArguments()`: the paper's Eq. 5.
+        kwargs: As for `Trainer`, such as `train_dataset`, `eval_dataset` and `compute_metrics`.
+
+    Raises:
+        ValueError: The method is unknown or lacks its teacher, the labels differ, or the student has a detector.
     """
 
     loss_is_scaled_for_ga = False
@@ -131,7 +141,8 @@ class DistillationTrainer(Trainer):
         if model.detector is not None:
             raise ValueError("Train the model first and add its detector afterwards.")
         heads = None
-        if args.method != "none":
+        # For `logits`, examples that carry `teacher_logits` need no teacher.
+        if args.method != "none" and (teacher is not None or args.method != "logits"):
             if teacher is None or teacher.config.labels != model.config.labels:
                 raise ValueError(f"Method {args.method!r} needs a teacher with the student's labels.")
             if args.method != "logits":
@@ -172,7 +183,8 @@ class DistillationTrainer(Trainer):
     def _teacher_outputs(self, inputs: dict[str, Tensor]) -> tuple[Tensor, Any]:
         if "teacher_logits" in inputs:
             return inputs["teacher_logits"], inputs.get("teacher_states")
-        assert self.teacher is not None
+        if self.teacher is None:
+            raise ValueError("Without a teacher, every example needs `teacher_logits`.")
         with self.accelerator.autocast():
             _, states, logits = run_layers(self.teacher, inputs["input_values"])
         return logits, torch.stack(states, dim=1).float()

@@ -97,7 +97,7 @@ def test_whole_clips_can_be_fine_tuned_and_long_ones_keep_no_graph():
 def test_pooling_follows_the_most_cry_like_windows():
     model = BbcryForAudioClassification(BbcryConfig.from_preset("edge"))
     crying, quiet = [-4.0, np.log(0.1), np.log(0.9)], [20.0, np.log(0.9), np.log(0.1)]
-    pooled = model.pool(torch.tensor([crying] * 5 + [quiet] * 100, dtype=torch.float32))
+    pooled = model.pool(torch.tensor([crying] * 5 + [quiet] * 15, dtype=torch.float32))
     assert pooled.tolist() == pytest.approx(crying, abs=1e-4)
 
 

@@ -91,7 +91,7 @@ def test_a_users_model_gets_its_own_card_and_nothing_else_goes_up(trained, tmp_p
 
 def test_the_trainer_pushes_a_loadable_student(hub, tmp_path):
     source = f"""
-import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})
+import sys; sys.path.insert(0, {str(ROOT / "tests/training")!r})
 from test_distillation import tiny_trainer
 trainer = tiny_trainer("run", push_to_hub=True, hub_model_id="owner/student", max_steps=3)
 trainer.train()

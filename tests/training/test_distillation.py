@@ -150,3 +150,5 @@ if __name__ == "__main__":
     for steps in (1, 2):
         folder = Path(sys.argv[1], f"two-{steps}")
         tiny_trainer(folder, per_device_train_batch_size=4 // steps, gradient_accumulation_steps=steps, **SGD).train()
+    torch.distributed.barrier()  # a process that leaves while the other still saves may abort
+    torch.distributed.destroy_process_group()

@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,6 +30,7 @@ from bbcry_hf.audio.example import synthetic_cry
 from bbcry_hf.corpora import Clip, Corpus, read_corpus, split_clips
 from bbcry_hf.runtime.checkpoint import Checkpoint
 from bbcry_hf.training.calibration import platt_scaling
+from bbcry_hf.training.ensemble import Ensemble
 from bbcry_hf.training.recipe import read_recipe
 from bbcry_hf.training.run import Run
 from bbcry_hf.training.sampling import DrawnWindows
@@ -39,8 +41,8 @@ preset = "edge"
 reason_folds = 2
 validation = 0.2
 stages = [
-    { method = "none", windows = 256, epochs = 1, optimizer = "muon", reasons = false },
-    { method = "none", windows = 256, epochs = 1, optimizer = "muon", mine = true, reasons = false },
+    { method = "none", windows = 256, epochs = 1, optimizer = "muon", reasons = false, kind_weight = 0.2 },
+    { method = "logits", teachers = [1], windows = 256, epochs = 1, optimizer = "muon", mine = true, reasons = false },
     { method = "none", windows = 128, epochs = 1, reason_layer = 2 },
 ]
 """
@@ -113,6 +115,8 @@ def test_an_augmented_student_is_trained_within_a_budget(tone_corpus, tmp_path):
     checkpoint = Checkpoint.open(tmp_path / "run/model")
     assert checkpoint.fastest_export.stat().st_size <= 300_000
     assert checkpoint.evidence.folds.reasons.accuracy.groups == 8
+    first, second = (json.loads(next(tmp_path.glob(f"run/stages/student{n}-*/log.json")).read_text()) for n in (1, 2))
+    assert ("kind_loss" in first["history"][0], "prediction_loss" in second["history"][0]) == (True, True)
     assert len(list(tmp_path.glob("run/stages/student1-*"))) == 2  # one for each size, shared by the folds
     detectors = [load_file(path) for path in tmp_path.glob("run/stages/student[23]-*/model.safetensors")]
     assert len({weights["network.front_end.convs.1.running_mean"].sum().item() for weights in detectors}) == 2
@@ -138,6 +142,16 @@ def test_draws_repeat_and_mining_finds_the_hard_sound(tmp_path):
         np.mean([shrill(source[row][0]) for row in range(300)]) for source in (windows, windows.mined(shrill, ""))
     )
     assert after > 1.5 * before > 0
+
+
+def test_an_ensemble_teaches_its_mean_and_keeps_reasons_from_a_stage_that_folds_share():
+    folders = [Path(bbcry_hf.checkpoint_path(name)) for name in ("bbcry-edge", "bbcry-v4")]
+    labels, window = ["no_cry", "discomfort", "pain"], torch.from_numpy(synthetic_cry(1))[None]
+    alone = [Ensemble([folder], labels, True, None)(window)[0, 0].item() for folder in folders]
+    together = Ensemble(folders, labels, False, None)(window)[0].tolist()
+    assert together == pytest.approx([np.mean(alone), np.log(0.5), np.log(0.5)], abs=1e-4)
+    with pytest.raises(BbcryError, match="has the labels"):
+        Ensemble(folders, ["no_cry", "cry"], True, None)
 
 
 def test_platt_scaling_recovers_known_odds():
