@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .runtime.classifier import Classifier, load
     from .runtime.verdict import Verdict
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AudioError",
     "BbcryError",

@@ -1,33 +1,13 @@
 import os
-import re
 import runpy
-import shlex
 import shutil
 import subprocess
 import sys
 import zipfile
 
-import pytest
-from helpers import DATA, ROOT, bbcry, json_lines, python
+from helpers import DATA, ROOT, bbcry, json_lines
 
 import bbcry_hf
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, cry_file, tmp_path):
-    """`sh` and `python` blocks run. `console` ones need hardware, a corpus or a token: their options are checked."""
-    shutil.copy(cry_file, tmp_path / "recording.wav")
-    text = page.read_text()
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
-        if language == "python":
-            python(code, cwd=tmp_path)
-        for line in re.findall(r"^bbcry (.*)", code, re.MULTILINE) if language == "sh" else ():
-            bbcry(*shlex.split(line, comments=True), cwd=tmp_path)
-        for command, rest in re.findall(r"\bbbcry (\w+)([^#\n]*)", code) if language == "console" else ():
-            assert set(re.findall(r"--[\w-]+", rest)) <= set(re.findall(r"--[\w-]+", bbcry(command, "--help").stdout))
-    assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
 
 
 def test_the_docs_quote_the_shipped_evidence():

@@ -8,10 +8,10 @@ import time
 from contextlib import contextmanager
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler
-from pathlib import Path
 
 import numpy as np
 import pytest
+from camera import camera, needs_rtsp
 from helpers import (
     BBCRY,
     RATE,
@@ -34,14 +34,6 @@ from bbcry_hf.monitor.watch import Watch
 from bbcry_hf.runtime.rules import EpisodeRules
 
 SECRET = "hunter2"
-SYSTEM_PYTHON = "/usr/bin/python3"
-has_rtsp_server = (
-    Path(SYSTEM_PYTHON).exists()
-    and not subprocess.run(
-        [SYSTEM_PYTHON, "-c", "import gi; gi.require_version('GstRtspServer', '1.0')"], capture_output=True
-    ).returncode
-)
-needs_rtsp = pytest.mark.skipif(not has_rtsp_server, reason="needs GStreamer's RTSP server, which .ci/run installs")
 
 
 def pcm(audio):
@@ -226,10 +218,6 @@ def test_mqtt_survives_restarts_of_everything(tmp_path):
                 sees(availability="offline")
                 assert restarted.process.wait(20) == 0
     home.loop_stop()
-
-
-def camera(port, pipeline):
-    return running([SYSTEM_PYTHON, Path(__file__).with_name("rtsp_server.py"), port, f"( {pipeline} name=pay0 )"], port)
 
 
 @needs_rtsp
