@@ -12,6 +12,10 @@ class AudioError(BbcryError, ValueError):
     """Audio that can't be read, or that is past a limit."""
 
 
+class TooLongError(AudioError):
+    """Audio that is longer than a limit."""
+
+
 class CheckpointError(BbcryError):
     """A model that is missing, damaged or mismatched."""
 

@@ -7,6 +7,12 @@ def clock(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
 
 
+def elapsed(seconds: float) -> str:
+    """A position in a recording, as "1 h 2 min 3 s in"."""
+    minutes, second = divmod(int(seconds), 60)
+    return f"{span(60 * minutes)} {second} s in" if minutes >= 60 else f"{span(int(seconds))} in"
+
+
 def span(seconds: float) -> str:
     """A length of time in round words."""
     minutes, second = divmod(round(seconds), 60)

@@ -15,4 +15,5 @@ if __name__ == "__main__":
         sys.path.insert(0, unpacked)
         from bbcry_hf.app import serve
 
-        serve(str(HERE / "model") if (HERE / "model").exists() else None, hosted=True)
+        model, examples = HERE / "model", HERE / "examples"
+        serve(str(model) if model.exists() else None, examples=examples if examples.exists() else None, hosted=True)

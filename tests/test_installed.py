@@ -74,8 +74,8 @@ def test_the_page(night):
         client = Client(f"http://127.0.0.1:{port}", verbose=False, analytics_enabled=False)
         assert "A baby is crying" in client.predict(handle_file(night), "bbcry-edge", api_name="/classify")[0]
         with connect(f"ws://127.0.0.1:{port}/live") as socket:
-            socket.send(json.dumps({"model": "bbcry-edge", "rate": 16_000}))
-            socket.send(room_with_cries(5, (0, 5)).tobytes())
+            socket.send(json.dumps({"session": "a", "model": "bbcry-edge", "rate": 16_000}))
+            socket.send((room_with_cries(5, (0, 5)) * 2**15).astype("<i2").tobytes())
             assert json.loads(socket.recv())["crying"]
 
 

@@ -24,11 +24,12 @@ from bbcry_hf import load_audio
 from bbcry_hf.audio.encoding import encode
 from bbcry_hf.audio.example import synthetic_cry
 
-pytestmark = [needs_program("ffmpeg", "sox", "mosquitto"), needs_rtsp]
+pytestmark = [needs_program("ffmpeg", "sox", "mosquitto", "openssl"), needs_rtsp]
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:<!-- (?P<file>[\w.]+) -->\n)?```(?P<language>\w+)\n(?P<code>.*?)```", re.DOTALL)
-REAL_CRY = DATA / "corvin/GAP_D01.flac"
+REAL_CRY = DATA / "corvin/AMJ_D01.flac"
+PROGRAMS = {"bbcry": BBCRY, "scripts/classify.sh": [ROOT / "scripts/classify.sh"], "openssl": ["openssl"]}
 SMALL_MODEL = "model={hidden_size=32, intermediate_size=32, num_attention_heads=2, num_conv_pos_embeddings=8}"
 
 
@@ -73,6 +74,7 @@ class Home:
             "@camera/stream": f"@127.0.0.1:{camera_port}/cot",
             "https://ntfy.sh": web,
             "@broker": f"@127.0.0.1:{broker}",
+            "--host 0.0.0.0": "--host 127.0.0.1",
             "OWNER/": "owner/",
             "bbcry demo": f"bbcry demo --port {self.page_port}",
             ":7860": f":{self.page_port}",
@@ -99,7 +101,7 @@ class Home:
         ):
             assert (ROOT / words[0]).exists()  # one is running now, and the other would install a second environment
         else:
-            command = [*BBCRY, *words[1:]] if words[0] == "bbcry" else [ROOT / words[0], *words[1:]]
+            command = [*PROGRAMS[words[0]], *words[1:]]
             self._expect(command, shown, endless=words[1:2] == ["demo"] or "rtsp://" in line)
 
     def _expect(self, command, shown, endless):

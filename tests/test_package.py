@@ -66,7 +66,7 @@ def test_a_clone_without_symlinks_gives_a_wheel_that_works_without_torch(cry_fil
         "modeling/modeling_bbcry.py",
         "checkpoints/bbcry-v4/modeling_bbcry.py",
         "space/app.py",
-        "app/live.js",
+        "app/static/live.js",
     }
     for built in (wheel, *tmp_path.glob("space/*.whl")):
         for name in packaged:

@@ -1,5 +1,5 @@
 """The web page: `bbcry demo`, and the Space."""
 
-from .page import serve
+from .server import Address, serve
 
-__all__ = ["serve"]
+__all__ = ["Address", "serve"]

@@ -1,4 +1,4 @@
-"""A synthetic cry, for trying Bbcry without a recording. Tuned to the shipped models, it says nothing of accuracy."""
+"""Audio for trying Bbcry without a recording of one's own."""
 
 import tempfile
 from collections.abc import Iterator
@@ -7,11 +7,24 @@ from pathlib import Path
 
 import numpy as np
 
+from ..errors import BbcryError
+from .discovery import is_recording
 from .encoding import encode
 from .mono import SAMPLE_RATE, Samples
 
 FORMANTS_HZ = ((1101, 330), (2610, 522))  # centre and width
 HARMONICS = 12
+CREDITS_NAME, MAX_EXAMPLES = "credits.txt", 12
+
+
+def example_recordings(folder: Path) -> list[Path]:
+    """Real recordings to show to others. They must come with their credits."""
+    if not (folder / CREDITS_NAME).is_file():
+        raise BbcryError(f"{folder} needs a {CREDITS_NAME} that says who made the recordings, and under what licence")
+    files = sorted(path for path in folder.iterdir() if is_recording(path))
+    if not 1 <= len(files) <= MAX_EXAMPLES:
+        raise BbcryError(f"{folder} holds {len(files)} recordings; the page takes 1 to {MAX_EXAMPLES} examples")
+    return files
 
 
 @contextmanager
@@ -24,7 +37,10 @@ def example_file() -> Iterator[Path]:
 
 
 def synthetic_cry(duration_s: float = 6.0, seed: int = 0) -> Samples:
-    """Wails that rise and fall in pitch, with a breath between them."""
+    """Wails that rise and fall in pitch, with a breath between them.
+
+    It is tuned to the shipped models, and so says nothing of their accuracy.
+    """
     rng = np.random.default_rng(seed)
     length = round(duration_s * SAMPLE_RATE)
     parts: list[np.ndarray] = []

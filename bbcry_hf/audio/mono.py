@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 import soxr
 
-from ..errors import AudioError
+from ..errors import AudioError, TooLongError
 
 Samples = npt.NDArray[np.float32]
 
@@ -29,9 +29,9 @@ def check_format(sample_rate: float, channels: int) -> None:
 
 
 def check_duration(duration_s: float, limit_s: float = MAX_DURATION_S) -> None:
-    if duration_s > limit_s:
+    if duration_s > limit_s + 1:  # a codec pads a recording of exactly the limit
         limit = f"{limit_s / 3600:g} hours" if limit_s > 3600 else f"{limit_s / 60:g} minutes"
-        raise AudioError(f"the audio is longer than the limit of {limit}")
+        raise TooLongError(f"the audio is longer than the limit of {limit}")
 
 
 def check_values(samples: Samples) -> None:

@@ -3,7 +3,7 @@
 import os
 import stat
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,11 +20,18 @@ from .headers import PADDING_S, declared_seconds, lacks_last_page, tolerance_sec
 from .mono import MAX_DURATION_S, Samples, check_duration
 from .parts import PartReader, find_parts
 
+Progress = Callable[[float | None], None]
+
 MIN_READ_SHARE = 0.8  # of a file's bytes: sound that ends sooner has stopped before the file does
 
 
 class Recording:
     """A local file, which is read once.
+
+    Args:
+        path: The file.
+        max_duration_s: A longer one raises `TooLongError`.
+        progress: Called for each block with the share that has been read, or with None if the file states no length.
 
     Attributes:
         unheard: After `blocks` has run, the stretches that were lost. One may lie beyond the last sample.
@@ -32,8 +39,10 @@ class Recording:
         sample_rate: The file's own, in Hz.
     """
 
-    def __init__(self, path: str | os.PathLike[str], max_duration_s: float = MAX_DURATION_S) -> None:
-        self.path, self.max_duration_s = Path(path), max_duration_s
+    def __init__(
+        self, path: str | os.PathLike[str], max_duration_s: float = MAX_DURATION_S, progress: Progress | None = None
+    ) -> None:
+        self.path, self.max_duration_s, self._progress = Path(path), max_duration_s, progress
         self.unheard: list[Span] = []
         self.warnings: list[str] = []
         self.sample_rate = 0
@@ -96,6 +105,8 @@ class Recording:
         for block in decoder.blocks():
             self._position_s = start_s + decoder.position_s
             check_duration(self._position_s, self.max_duration_s)
+            if self._progress:
+                self._progress(min(decoder.position_s / declared_s, 1.0) if declared_s else None)
             yield block
 
         read_s, tolerance_s = decoder.position_s, tolerance_seconds(container)

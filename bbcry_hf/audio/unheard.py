@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ..spans import Span, merged, total_seconds
+from ..text import elapsed, span
 from .recording import Recording
 
 
@@ -15,10 +16,12 @@ def losses(dead: list[Span], recording: Recording | None = None) -> Losses:
     """Joins a stream's dead stretches with what its file, if it has one, lost."""
     lost, warnings = (recording.unheard, list(recording.warnings)) if recording else ([], [])
     # What was lost is filled with silence, which is not to be reported twice.
-    silent = [span for span in dead if not any(start - 1 <= span[0] and span[1] <= end + 1 for start, end in lost)]
+    silent = [
+        (first, last) for first, last in dead if not any(start - 1 <= first and last <= end + 1 for start, end in lost)
+    ]
     if silent:
+        length = span(seconds) if (seconds := total_seconds(silent)) >= 1 else "all of it"
         warnings.append(
-            f"{total_seconds(silent):.1f} s is digital silence, as from a dead or muted microphone, "
-            f"first at {silent[0][0]:.1f} s"
+            f"{length} is digital silence, as from a dead or muted microphone, starting {elapsed(silent[0][0])}"
         )
     return Losses(merged(lost + silent), warnings)

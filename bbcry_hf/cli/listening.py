@@ -4,17 +4,18 @@ import signal
 import sys
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import BbcryError, needs_extra
-from ..monitor.events import Event, Kind
+from ..errors import BbcryError
+from ..monitor.events import Event
 from ..monitor.settings import WatchSettings
 from ..names import DEFAULT_MODEL
 from ..runtime.rules import EpisodeRules
 from ..text import printable
 from .output import Json, Model, say_table, show_progress_messages
+from .receiving import CaFile, Command, CommandOn, Log, Mqtt, Name, Push, Webhook
 from .scanning import Calibration, MinDuration, Threshold, chosen_threshold
 
 if TYPE_CHECKING:
@@ -82,30 +83,14 @@ def listen(
     channels: Annotated[int, typer.Option(help="The channels of raw samples.")] = 1,
     model: Model = DEFAULT_MODEL,
     json: Json = False,
-    name: Annotated[
-        str, typer.Option(help="This monitor's name in events and in Home Assistant.")
-    ] = WatchSettings.name,
-    log: Annotated[Path | None, typer.Option(help="Append the events to this file, for `bbcry diary`.")] = None,
-    webhook: Annotated[
-        list[str] | None, typer.Option(envvar="BBCRY_WEBHOOK", metavar="URL", help="POST each event as JSON.")
-    ] = None,
-    push: Annotated[
-        list[str] | None,
-        typer.Option(envvar="BBCRY_PUSH", metavar="URL", help="POST each message as text, as ntfy wants."),
-    ] = None,
-    command: Annotated[
-        str | None, typer.Option(help="Run this for each event, with no shell. See BBCRY_EVENT and BBCRY_MESSAGE.")
-    ] = None,
-    command_on: Annotated[
-        list[str] | None, typer.Option(metavar="EVENT", help="Run the command only for this event.")
-    ] = None,
-    mqtt: Annotated[
-        str | None, typer.Option(envvar="BBCRY_MQTT", metavar="URL", help="mqtt://user:password@host")
-    ] = None,
-    ca_file: Annotated[
-        Path | None,
-        typer.Option(envvar="BBCRY_CA_FILE", help="Also trust these PEM certificates, for your own camera or broker."),
-    ] = None,
+    name: Name = WatchSettings.name,
+    log: Log = None,
+    webhook: Webhook = None,
+    push: Push = None,
+    command: Command = None,
+    command_on: CommandOn = None,
+    mqtt: Mqtt = None,
+    ca_file: CaFile = None,
     clips: Annotated[Path | None, typer.Option(help="Keep a clip of each episode in this folder.")] = None,
     threshold: Threshold = None,
     calibration: Calibration = None,
@@ -126,6 +111,7 @@ def listen(
     """
     from ..monitor import listener, receivers, sources
     from ..monitor.clips import ClipRecorder
+    from ..monitor.destinations import Destinations
     from ..monitor.trust import Trust
     from ..runtime.classifier import load
 
@@ -135,26 +121,14 @@ def listen(
         rows = ([str(d["index"]), d["name"], f"{d['default_samplerate']:.0f} Hz"] for d in sources.list_microphones())
         say_table(["number", "name", "rate"], rows)
         return
-    if unknown := set(command_on or []) - set(get_args(Kind)):
-        raise BbcryError(f"there is no event {unknown.pop()!r}; choose from {', '.join(get_args(Kind))}")
     show_progress_messages()
     rules = EpisodeRules(chosen_threshold(threshold, calibration, model), min_duration, cooldown)
     trust = Trust(ca_file)
     audio, classifier = sources.open_source(source, trust, rate, channels), load(model, threads=1)
     stop = threading.Event()
     terminal = Terminal(json, stop)
-    chosen: list[tuple[str, receivers.Receiver]] = [("output", terminal)]
-    chosen += [("webhook", receivers.webhook(url, trust)) for url in webhook or []]
-    chosen += [("push", receivers.webhook(url, trust, plain=True)) for url in push or []]
-    if log:
-        chosen.append(("log", receivers.event_log(log)))
-    if command:
-        chosen.append(("command", receivers.command(command, command_on or ())))
-    if mqtt:
-        with needs_extra("monitor"):
-            from ..monitor.mqtt import MqttReceiver
-
-        chosen.append(("MQTT", MqttReceiver(mqtt, name, trust)))
+    destinations = Destinations(log, webhook or (), push or (), command, command_on or (), mqtt, trust)
+    chosen: list[tuple[str, receivers.Receiver]] = [("output", terminal), *destinations.open(name)]
     recorder = ClipRecorder(clips) if clips else None
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

@@ -1,4 +1,4 @@
-"""`bbcry export`, `bbcry publish` and `bbcry demo`."""
+"""`bbcry export` and `bbcry publish`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from ..errors import BbcryError, needs_extra
-from .output import MODEL_HELP, Json, ModelArgument, say, say_json, say_table
+from .output import Json, ModelArgument, say, say_json, say_table
+from .serving import Examples
 
 app = typer.Typer()
 
@@ -60,6 +61,7 @@ def publish(
         bool, typer.Option("--space", help="Publish the web page as a Space that runs this model.")
     ] = False,
     licence: Annotated[str | None, typer.Option("--license", help="The Hub's name for the weights' licence.")] = None,
+    examples: Examples = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only write the folder that would be uploaded.")] = False,
     out: Annotated[Path | None, typer.Option(help="That folder.")] = None,
 ) -> None:
@@ -68,23 +70,12 @@ def publish(
 
     if dry_run != (out is not None):
         raise BbcryError("--dry-run and --out go together")
+    if examples and not space:
+        raise BbcryError("--examples are for the web page, and go with --space")
     if out is None:
-        say(f"Published, and read back whole: {upload.publish(model, repo_id, private, space, licence)}")
+        say(f"Published, and read back whole: {upload.publish(model, repo_id, private, space, licence, examples)}")
     else:
         say(
-            *map(str, upload.stage(model, repo_id, out, space, licence)),
+            *map(str, upload.stage(model, repo_id, out, space, licence, examples)),
             f"Nothing was uploaded. The folder is {out}.",
         )
-
-
-@app.command()
-def demo(
-    model: Annotated[str | None, typer.Option(metavar="NAME|FOLDER|HUB_ID", help=MODEL_HELP)] = None,
-    host: Annotated[str, typer.Option(help="0.0.0.0 opens the page to your whole network.")] = "127.0.0.1",
-    port: int = 7860,
-) -> None:
-    """Serve the web page on this machine."""
-    with needs_extra("demo"):
-        from ..app import serve
-
-    serve(model, host, port)

@@ -55,10 +55,10 @@ class MqttReceiver:
         client.on_disconnect = lambda *_: self._connected.clear()
         client.reconnect_delay_set(1, 5)
         client.connect_async(host, port, KEEPALIVE_S)
-        client.loop_start()
 
     def __call__(self, event: Event) -> None:
         if event.event == "listening":
+            self._client.loop_start()  # only now, or the broker would show a quiet room that nobody is listening to
             self._connected.wait(2)
         with self._lock:
             self._state = {"crying": "ON" if event.crying else "OFF", "cant_hear": "OFF" if event.hearing else "ON"}

@@ -62,6 +62,11 @@ class Watch:
             self._announce(self._stream.push(block), now)
         self.tick(now)
 
+    def switch(self, classifier: Classifier, now: float) -> None:
+        """Goes on with another model. An episode that is under way ends, and may begin again."""
+        self.classifier = classifier
+        self._end_stream(now)
+
     def fail(self, cause: str) -> None:
         """Notes why the source broke. A quick reconnection then raises no alarm."""
         self._cause = cause

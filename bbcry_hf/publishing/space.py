@@ -5,8 +5,10 @@ from importlib import metadata
 from pathlib import Path
 
 from .. import __version__
+from ..audio.example import CREDITS_NAME, example_recordings
 from ..errors import needs_extra
 from ..export.copying import PACKAGE, model_code, package_folder
+from ..files import copy_file
 from ..names import SHIPPED_MODELS
 from .staging import stage_model
 
@@ -14,7 +16,10 @@ LINKED = ("modeling", "space")
 SPACE_FILES = ("README.md", "app.py", "requirements.txt")
 
 
-def stage_space(model: str, repo_id: str, folder: Path) -> None:
+def stage_space(model: str, repo_id: str, folder: Path, examples: Path | None = None) -> None:
+    if examples:
+        for file in (*example_recordings(examples), examples / CREDITS_NAME):
+            copy_file(file, folder / "examples" / file.name)
     folder.mkdir(parents=True, exist_ok=True)
     for name in SPACE_FILES:
         shutil.copyfile(package_folder("space") / name, folder / name)

@@ -17,10 +17,17 @@ from .space import stage_space
 from .staging import stage_model
 
 # Left from an earlier upload, these would be loaded with the new weights.
-REPLACED = ["onnx/*.onnx", EVIDENCE_NAME, "model/*", "bbcry_hf-*.whl"]
+REPLACED = ["onnx/*.onnx", EVIDENCE_NAME, "model/*", "examples/*", "bbcry_hf-*.whl"]
 
 
-def stage(model: str, repo_id: str, folder: Path, space: bool = False, licence: str | None = None) -> list[Path]:
+def stage(
+    model: str,
+    repo_id: str,
+    folder: Path,
+    space: bool = False,
+    licence: str | None = None,
+    examples: Path | None = None,
+) -> list[Path]:
     """Writes what would be uploaded, and returns its files. Needs no network, unless `model` is on the Hub."""
     try:
         validate_repo_id(repo_id)
@@ -32,20 +39,27 @@ def stage(model: str, repo_id: str, folder: Path, space: bool = False, licence: 
         )
     load(model)  # refuses a damaged checkpoint
     if space:
-        stage_space(model, repo_id, folder)
+        stage_space(model, repo_id, folder, examples)
     else:
         stage_model(model, repo_id, folder, licence)
     return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
 
 
-def publish(model: str, repo_id: str, private: bool = False, space: bool = False, licence: str | None = None) -> str:
+def publish(
+    model: str,
+    repo_id: str,
+    private: bool = False,
+    space: bool = False,
+    licence: str | None = None,
+    examples: Path | None = None,
+) -> str:
     """Returns the repository's address. Running it again is safe."""
     if get_token() is None:
         raise BbcryError("there is no Hub token: run `hf auth login` or set HF_TOKEN, with a token that may write")
     api, kind = HfApi(), "space" if space else "model"
     with tempfile.TemporaryDirectory() as temporary:
         staged, returned = Path(temporary, "staged"), Path(temporary, "returned")
-        files = stage(model, repo_id, staged, space, licence)
+        files = stage(model, repo_id, staged, space, licence, examples)
         try:
             url = api.create_repo(
                 repo_id, private=private, repo_type=kind, exist_ok=True, space_sdk="gradio" if space else None

@@ -31,6 +31,11 @@ class Decision:
     def is_crying(self, logits: list[float]) -> bool:
         return cry_probability(logits[0]) >= self.threshold
 
+    def is_borderline(self, probability: float) -> bool:
+        """Whether a cry probability is close to the threshold, on either side."""
+        limit = log_odds(self.threshold)
+        return cry_probability(CLEAR_MARGIN - limit) < probability < cry_probability(-CLEAR_MARGIN - limit)
+
     def reason_scores(self, logits: list[float]) -> dict[str, float]:
         return dict(zip(self.reasons, map(math.exp, logits[1:]), strict=True))
 

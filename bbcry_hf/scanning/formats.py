@@ -81,16 +81,21 @@ def as_diary(nights: Sequence[Night]) -> str:
     return render("diary.html", nights=nights, span=span, likeness=wording.likeness, disclaimer=wording.DISCLAIMER)
 
 
-def write_outputs(nights: Sequence[Night], folder: Path) -> list[Path]:
-    """The diary and the CSV of all the nights, then each one's label files. One that fails costs none of the others."""
+def output_texts(nights: Sequence[Night]) -> dict[str, str]:
+    """By file name: the diary and the CSV of all the nights, then each one's label files."""
     contents = {"diary.html": as_diary(nights), "episodes.csv": as_csv(nights)}
     taken: set[str] = set()
     for night in nights:
         name = free_name(night.title, taken)
         taken.add(name.casefold())
         contents |= {f"{name}.labels.txt": as_audacity_labels(night), f"{name}.TextGrid": as_textgrid(night)}
+    return contents
+
+
+def write_outputs(nights: Sequence[Night], folder: Path) -> list[Path]:
+    """A file that fails costs none of the others."""
     outputs, written, failures = OutputFolder(folder), [], []
-    for name, content in contents.items():
+    for name, content in output_texts(nights).items():
         try:
             written.append(outputs.write(name, content))
         except BbcryError as error:

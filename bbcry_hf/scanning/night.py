@@ -7,13 +7,14 @@ from typing import Any, Self
 
 from ..audio import Recording
 from ..audio.mono import MAX_DURATION_S
+from ..audio.recording import Progress
 from ..audio.unheard import losses
 from ..runtime.classifier import Classifier
 from ..runtime.episodes import Stream
 from ..runtime.rules import EpisodeRules
 from ..runtime.tracking import Episode
 from ..spans import Span, total_seconds
-from ..text import clock
+from ..text import elapsed
 
 HOUR_S = 3600
 
@@ -58,8 +59,9 @@ class Night:
         return (self.start.astimezone() + timedelta(seconds=at_s)).astimezone() if self.start else None
 
     def when(self, at_s: float) -> str:
+        """By the clock, or else in words that can't be taken for a time of night."""
         moment = self.moment(at_s)
-        return f"{moment:%a %H:%M:%S}" if moment else clock(at_s)
+        return f"{moment:%a %H:%M:%S}" if moment else elapsed(at_s)
 
     def days(self) -> dict[str, list[Hour]]:
         """The hours of each day: by the clock if the start is known, or else from the start."""
@@ -69,10 +71,10 @@ class Night:
         hours = []
         for number in range(int((lead_s + max(self.duration_s - 1e-6, 0)) // HOUR_S) + 1):
             moment = self.moment(number * HOUR_S - lead_s + 1)
-            hours.append(Hour(f"{moment:%H}:00" if moment else clock(number * HOUR_S)[:-3]))
+            hours.append(Hour(f"{moment:%H}:00" if moment else f"hour {number + 1}"))
             days.setdefault(f"{moment:%A %d %B %Y}" if moment else f"Day {number // 24 + 1}", []).append(hours[-1])
         outside = [(-lead_s, 0.0), (self.duration_s, len(hours) * HOUR_S - lead_s)]
-        stretches = [("unheard", *span) for span in (*outside, *self.unheard)]
+        stretches = [("unheard", *stretch) for stretch in (*outside, *self.unheard)]
         for kind, start_s, end_s in (*stretches, *(("cry", e.start_s, e.end_s) for e in self.episodes)):
             start, end = (start_s + lead_s) / HOUR_S, (end_s + lead_s) / HOUR_S
             for number in range(int(start), min(int(end) + 1, len(hours))):
@@ -89,9 +91,10 @@ def scan(
     path: str | os.PathLike[str],
     rules: EpisodeRules | None = None,
     max_duration_s: float = MAX_DURATION_S,
+    progress: Progress | None = None,
 ) -> Night:
     """The episodes of crying in a recording of any length, in constant memory."""
-    recording, stream = Recording(path, max_duration_s), Stream(classifier, rules)
+    recording, stream = Recording(path, max_duration_s, progress), Stream(classifier, rules)
     changes = stream.push_recording(recording) + stream.finish()
     episodes = [change.episode for change in changes if not change.began]
     unheard, warnings = losses(stream.dead, recording)

@@ -129,7 +129,7 @@ def test_bad_files_name_their_cause(edge, cry_file, tmp_path):
         with pytest.raises(AudioError, match=cause):
             edge.classify(tmp_path / name)
     with pytest.raises(AudioError, match="longer than the limit"):
-        list(Recording(cry_file, max_duration_s=5).blocks())
+        list(Recording(cry_file, max_duration_s=4).blocks())
 
 
 @pytest.mark.parametrize(

@@ -151,6 +151,8 @@ def test_brokers(certificates, tmp_path, caplog):
             MqttReceiver(f"mqtts://me:hunter2@127.0.0.1:{port}", name, trust)
             for name, trust in (("refused", Trust()), ("accepted", Trust(certificates / "home.pem")))
         ]
+        for receiver in receivers:
+            receiver(Event("listening", "", "cot", False, True, ""))
         wait_for(lambda: "certificate is not trusted" in caplog.text and "bbcry-accepted" in log.read_text())
         assert "bbcry-refused" not in log.read_text()
     for receiver in receivers:
