@@ -27,7 +27,8 @@ class OutputFolder:
         try:
             path = next(path for path in numbered(wanted) if self._may_replace(path, content))
             write_bytes(path, content)
-            self._record(mark_of(path, content))
+            if path.is_file():  # and not /dev/stdout
+                self._record(mark_of(path, content))
         except OSError as error:
             raise BbcryError(f"{wanted} can't be written: {error.strerror}") from error
         if path != wanted:

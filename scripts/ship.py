@@ -11,6 +11,7 @@ from bbcry_hf.export.copying import copy_checkpoint
 from bbcry_hf.names import SHIPPED_MODELS
 from bbcry_hf.publishing.card import model_card
 from bbcry_hf.reporting.results import result_tables
+from bbcry_hf.reporting.tables import NOTHING, Table, percent
 from bbcry_hf.runtime.checkpoint import SHIPPED, Checkpoint
 from bbcry_hf.runtime.classifier import load
 
@@ -38,16 +39,37 @@ def ship(source: str, name: str) -> None:
         staged.rename(folder)
 
 
-def generated_docs() -> dict[Path, str]:
-    results = (ROOT / "docs/results.md").read_text()
-    for name in SHIPPED_MODELS:
-        tables = "\n\n".join(table.markdown() for table in result_tables(Checkpoint.open(name).evidence))
-        before, opening, rest = results.partition(f"<!-- {name} -->\n")
-        results = f"{before}{opening}{tables}\n{rest[rest.index('<!-- end -->') :]}"
-    return {
-        ROOT / "docs/results.md": results,
-        ROOT / "model_card.md": model_card(Checkpoint.open("bbcry-v4"), "OWNER/bbcry-v4"),
+def headline_table() -> Table:
+    edge, v4 = (Checkpoint.open(name).evidence for name in SHIPPED_MODELS)
+    rows = {
+        "cries found at 1% false positives": [edge.detection, v4.detection, edge.yamnet],
+        "the same in a room, with noise as loud as the cry": [edge.noisy, v4.noisy, edge.yamnet_noisy],
     }
+    cells = [[name, *(percent(found.found_at_1_percent) for found in columns)] for name, columns in rows.items()]
+    for name, field in (("cries found", "found"), ("other sounds taken for crying", "false_positives")):
+        figures = (percent(getattr(evidence.detection, field)) for evidence in (edge, v4))
+        cells.append([f"{name} at the default threshold", *figures, NOTHING])
+    counts = edge.detection
+    title = f"On {counts.cries} cries and {counts.other_sounds:,} other sounds that the models never heard"
+    return Table(title, ["", *SHIPPED_MODELS, "YAMNet"], cells, "Brackets hold 95% intervals over infants and sources.")
+
+
+def with_tables(page: Path, sections: dict[str, list[Table]]) -> str:
+    """The page, with each section's tables between its `<!-- name -->` and the next `<!-- end -->`."""
+    text = page.read_text()
+    for name, tables in sections.items():
+        before, opening, rest = text.partition(f"<!-- {name} -->\n")
+        markdown = "\n\n".join(table.markdown() for table in tables)
+        text = f"{before}{opening}{markdown}\n{rest[rest.index('<!-- end -->') :]}"
+    return text
+
+
+def generated_docs() -> dict[Path, str]:
+    headline = {"headline": [headline_table()]}
+    detail = {name: result_tables(Checkpoint.open(name).evidence) for name in SHIPPED_MODELS}
+    pages = {"README.md": headline, "docs/results.md": headline, "docs/results-in-detail.md": detail}
+    docs = {ROOT / name: with_tables(ROOT / name, sections) for name, sections in pages.items()}
+    return docs | {ROOT / "model_card.md": model_card(Checkpoint.open("bbcry-v4"), "OWNER/bbcry-v4")}
 
 
 if __name__ == "__main__":

@@ -114,7 +114,7 @@ class Home:
                 assert_shows(process.stdout, map(self.local, shown))
                 process.send_signal(signal.SIGINT)
             output = process.communicate()[0]
-            assert process.returncode == 0, command
+            assert process.returncode in ((0, 130) if endless else (0,)), command
         if DATA.exists() and not endless:
             assert_shows(iter(output.splitlines()), shown)
 

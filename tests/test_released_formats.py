@@ -31,13 +31,19 @@ def test_a_checkpoint_gives_its_old_score_and_keeps_its_evidence(tmp_path):
     assert "AUC" in (tmp_path / "staged/README.md").read_text()
 
 
-def test_calibrations(night):
+def test_a_calibration(night):
     def scanned(*options):
         return bbcry("scan", night, "--json", *options).stdout
 
     model = ("--model", RELEASED / "checkpoint")
     assert scanned(*model, "--calibration", RELEASED / "calibration.json") == scanned(*model, "--threshold", 0.1289809)
-    assert len(json_lines(scanned("--calibration", RELEASED / "edge-calibration.json"))) == 1
+
+
+def test_a_monitor_with_a_calibration_for_replaced_weights_carries_on_and_says_so(night):
+    with night.open("rb") as stdin:
+        done = bbcry("listen", "-", "--json", "--calibration", RELEASED / "edge-calibration.json", stdin=stdin)
+    listening, started, *_ = json_lines(done.stdout)
+    assert ("default threshold is in use" in listening["message"], started["event"]) == (True, "started")
 
 
 def test_an_event_log():

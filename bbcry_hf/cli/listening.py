@@ -16,7 +16,7 @@ from ..runtime.rules import EpisodeRules
 from ..text import printable
 from .output import Json, Model, say_table, show_progress_messages
 from .receiving import CaFile, Command, CommandOn, Log, Mqtt, Name, Push, Webhook
-from .scanning import Calibration, MinDuration, Threshold, chosen_threshold
+from .scanning import OUTDATED_CALIBRATION, Calibration, MinDuration, Threshold, chosen_threshold
 
 if TYPE_CHECKING:
     from ..monitor.watch import Watch
@@ -138,7 +138,9 @@ def listen(
             audio,
             classifier,
             rules,
-            WatchSettings(name, reminder, heartbeat),
+            WatchSettings(
+                name, reminder, heartbeat, OUTDATED_CALIBRATION if calibration and not rules.threshold else ""
+            ),
             dispatcher,
             stop,
             recorder,

@@ -25,6 +25,7 @@ Threshold = Annotated[
 ]
 Calibration = Annotated[Path | None, typer.Option(help="Take the threshold from this file of `bbcry calibrate`.")]
 MinDuration = Annotated[float, typer.Option(metavar="SECONDS", help="Ignore crying shorter than this.")]
+OUTDATED_CALIBRATION = "The calibration is for older weights, so the default threshold is in use: calibrate again."
 TIME_FORMATS = [f"%Y-%m-%d{gap}%H:%M{rest}" for gap in " T" for rest in ("", ":%S", "%z", ":%S%z")]
 
 
@@ -36,7 +37,9 @@ def chosen_threshold(threshold: float | None, calibration: Path | None, model: s
     from ..runtime.checkpoint import Checkpoint
     from ..runtime.room import read_threshold
 
-    return read_threshold(calibration, Checkpoint.open(model))
+    if (threshold := read_threshold(calibration, Checkpoint.open(model))) is None:
+        complain(OUTDATED_CALIBRATION)
+    return threshold
 
 
 @app.command()

@@ -11,7 +11,7 @@ import charset_normalizer
 from ..errors import CorpusError
 from .columns import BLANKS, Columns
 from .corpus import Clip, Corpus
-from .labels import normal_name
+from .labels import normal_label
 
 DELIMITERS = ",;\t|"
 MAX_BYTES = 256 << 20
@@ -66,8 +66,8 @@ def parse_row(row: dict[str, str], columns: Columns, folder: Path) -> Clip:
         if name and row.get(name, "").casefold() in BLANKS:
             raise ValueError(f"it has no {part}")
     start_s, end_s = columns.read_times(row)
-    # "Anna" and "anna " are one infant: told apart, they could land on both sides of a split.
-    group = normal_name(row[columns.group]) if columns.group else row[columns.path]
+    # "Anna" and "anna." are one infant: told apart, they could land on both sides of a split.
+    group = normal_label(row[columns.group]) if columns.group else row[columns.path]
     path, label = find_file(folder, row[columns.path]), columns.read_label(row[columns.label])
     return Clip(str(path), label, group, start_s=start_s, end_s=end_s)
 

@@ -101,7 +101,7 @@ def event_log(path: Path) -> Receiver:
         if not LOG_START.startswith(file.read(4096).lstrip(b"\0\r\n")[: len(LOG_START)]):
             raise BbcryError(f"{path} is not an event log, so nothing will be added to it; give another --log")
         file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
-        if file.read() not in (b"", b"\n"):
+        if file.read(1) not in (b"", b"\n"):
             file.write(b"\n")  # a power cut left half a line
 
     def append(event: Event) -> None:

@@ -8,3 +8,5 @@ class WatchSettings:
     name: str = "bbcry"
     reminder_s: float = 60.0
     heartbeat_s: float = 60.0
+    notice: str = ""
+    """Added to the first event's message."""

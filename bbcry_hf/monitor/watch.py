@@ -40,7 +40,7 @@ class Watch:
         self._stream = Stream(classifier, rules)
         self._cause = NO_SOUND
         self._last_audio = self._last_sound = self._last_heartbeat = self._last_alert = self._crying_since = now
-        self._send("listening", now, "Listening.")
+        self._send("listening", now, f"Listening. {settings.notice}".strip())
 
     @property
     def crying(self) -> bool:

@@ -22,6 +22,7 @@ from .tracking import Episode, episodes_in
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 20
+REPLACED_WEIGHTS = {"4ac3e063b7d0f58afcbc363c8a4bc88b857deb96978aa415940ddc73d3e56d4a": "bbcry-edge"}  # release 0.1
 NIGHT_S = 8 * 3600
 # Log-odds from the default threshold. One quiet night is little reason to go far below it.
 STEPS = np.arange(-1.0, 10.0, 0.25)
@@ -67,11 +68,15 @@ def read_calibration(path: Path) -> RoomCalibration:
         raise BbcryError(f"{path} is damaged, or is not from `bbcry calibrate`") from error
 
 
-def read_threshold(path: Path, checkpoint: Checkpoint) -> float:
+def read_threshold(path: Path, checkpoint: Checkpoint) -> float | None:
+    """None if it was made for weights that a release has since replaced: an upgrade must not stop a monitor."""
     calibration = read_calibration(path)
-    if calibration.digest not in checkpoint.digests:
-        raise BbcryError(f"{path} was made for another model; run `bbcry calibrate` again with this one")
-    return calibration.threshold
+    if calibration.digest in checkpoint.digests:
+        return calibration.threshold
+    successor = REPLACED_WEIGHTS.get(calibration.digest)
+    if successor and Checkpoint.open(successor).digest == checkpoint.digest:
+        return None
+    raise BbcryError(f"{path} was made for another model; run `bbcry calibrate` again with this one")
 
 
 def calibrate_room(
