@@ -61,9 +61,10 @@ class BbcryConfig(PreTrainedConfig):
         cry_threshold: The cry probability from which a clip counts as crying.
         reason_thresholds: The score that each reason needs before it is named.
         detector_config: Configuration of a second network that alone decides whether there is a cry.
+        license: The Hub's name for a licence that the weights pass on to whatever is trained from them.
         format_version: Version of the stored checkpoint's layout.
 
-    The label `no_cry`, when there is one, comes first. Every other label is a reason for crying.
+    The label `no_cry` may stand anywhere. Every other label is a reason for crying.
     """
 
     model_type = "bbcry"
@@ -91,6 +92,7 @@ class BbcryConfig(PreTrainedConfig):
         cry_threshold: float = 0.5,
         reason_thresholds: dict[str, float] | None = None,
         detector_config: dict[str, Any] | None = None,
+        license: str | None = None,
         format_version: int = FORMAT_VERSION,
         **kwargs: Any,
     ) -> None:
@@ -119,15 +121,11 @@ class BbcryConfig(PreTrainedConfig):
         self.cry_threshold = cry_threshold
         self.reason_thresholds = reason_thresholds or {}
         self.detector_config = detector_config
+        self.license = license
         self.format_version = format_version
         super().__init__(**kwargs)
         if reason_layer and not (front_end == "log_mel" and 1 <= reason_layer <= len(conv_dim)):
             raise ValueError("reason_layer must name one of a log-mel front end's convolutions.")
-        self.check_labels()
-
-    def check_labels(self) -> None:
-        if NO_CRY in self.labels[1:]:
-            raise ValueError(f"{NO_CRY!r} must be the first label.")
 
     @classmethod
     def from_preset(cls, name: str, labels: Sequence[str] = (NO_CRY, "discomfort", "pain"), **overrides: Any) -> Any:
@@ -141,8 +139,16 @@ class BbcryConfig(PreTrainedConfig):
         return cls(**(PRESETS[name] | names | overrides))
 
     @property
+    def label_ids(self) -> list[int]:
+        """The ids in the order of the model's own outputs, where `no_cry` comes first."""
+        names = {int(number): label for number, label in (self.id2label or {}).items()}
+        return sorted(names, key=lambda number: (names[number] != NO_CRY, number))
+
+    @property
     def labels(self) -> list[str]:
-        return [label for _, label in sorted((self.id2label or {}).items())]
+        """In that order."""
+        names = {int(number): str(label) for number, label in (self.id2label or {}).items()}
+        return [names[number] for number in self.label_ids]
 
     @property
     def detects_cries(self) -> bool:

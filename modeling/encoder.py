@@ -20,8 +20,16 @@ class EncoderLayer(nn.Module):
         self.output_norm = nn.LayerNorm(config.hidden_size)
         self.dropout = nn.Dropout(config.dropout)
 
+    def split_heads(self, states: Tensor) -> tuple[Tensor, ...]:
+        """Query, key and value: (batch, heads, frames, size) each."""
+        return self.qkv(states).unflatten(2, (3 * self.heads, -1)).transpose(1, 2).chunk(3, dim=1)
+
+    def attention_weights(self, states: Tensor) -> Tensor:
+        query, key, _ = self.split_heads(states)
+        return (query @ key.transpose(2, 3) * query.shape[3] ** -0.5).softmax(3)
+
     def forward(self, states: Tensor) -> Tensor:
-        query, key, value = self.qkv(states).unflatten(2, (3 * self.heads, -1)).transpose(1, 2).chunk(3, dim=1)
+        query, key, value = self.split_heads(states)
         attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
         states = self.attention_norm(states + self.dropout(self.attention_out(attended)))
         return self.output_norm(states + self.dropout(self.contract(self.activation(self.expand(states)))))

@@ -25,7 +25,7 @@ class WaveformFrontEnd(nn.Module):
     def __init__(self, config: BbcryConfig) -> None:
         super().__init__()
         self.max_frequency = config.max_frequency
-        self.size = config.conv_dim[-1]
+        self.size, self.frame_samples = config.conv_dim[-1], math.prod(config.conv_stride)
         shapes = zip([1, *config.conv_dim[:-1]], config.conv_dim, config.conv_kernel, config.conv_stride, strict=True)
         self.convs = nn.ModuleList(nn.Conv1d(*shape, bias=False) for shape in shapes)
         self.norm = nn.GroupNorm(config.conv_dim[0], config.conv_dim[0])
@@ -89,7 +89,7 @@ class LogMelFrontEnd(nn.Module):
             channels, bands = width, math.ceil(bands / band_stride)
             self.sizes.append(channels * bands)
         self.convs = nn.Sequential(*layers)
-        self.size = self.sizes[-1]
+        self.size, self.frame_samples = self.sizes[-1], FRAME_HOP * math.prod(config.conv_stride)
 
     def forward(self, windows: Tensor) -> Tensor:
         return self.each_layer(windows)[-1]
@@ -99,7 +99,7 @@ class LogMelFrontEnd(nn.Module):
         with torch.autocast(windows.device.type, enabled=False):
             log_mel = self.log_mel(windows.float())[:, None]
         image = torch.cat([log_mel, log_mel - log_mel.mean(2, keepdim=True)], dim=1)  # (batch, 2, frames, bands)
-        image = image.to(next(self.parameters()).dtype, memory_format=torch.channels_last)
+        image = image.to(cast(nn.Conv2d, self.convs[0]).weight.dtype, memory_format=torch.channels_last)
         frames = []
         for layer in self.convs:
             image = layer(image)

@@ -1,6 +1,7 @@
 """Bbcry: scores 1 s windows of a clip, and pools them into one answer."""
 
 import os
+from dataclasses import dataclass
 from typing import Any, cast
 
 import torch
@@ -9,12 +10,13 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel, Wav2Vec2FeatureExtractor
 from transformers import initialization as init
 from transformers.modeling_outputs import SequenceClassifierOutput
-from transformers.utils import can_return_tuple, logging
+from transformers.utils import ModelOutput, can_return_tuple, logging
 
-from .configuration_bbcry import HOP_SAMPLES, NO_CRY, SAMPLE_RATE, WINDOW_SAMPLES, BbcryConfig
-from .encoder import Encoder
-from .front_ends import LogMelFrontEnd, WaveformFrontEnd
+from .configuration_bbcry import NO_CRY, SAMPLE_RATE, BbcryConfig
+from .encoder import EncoderLayer
+from .network import BbcryNetwork, Layers
 from .pooling import pool_windows
+from .windows import Timeline, cut_windows, padded_stack
 
 WINDOWS_PER_PASS = 8  # bounds the memory that a long clip needs
 HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
@@ -22,39 +24,31 @@ HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token"
 logger = logging.get_logger("transformers.bbcry")
 
 
-class BbcryNetwork(nn.Module):
-    """Front end, transformer and classifier for one window."""
+@dataclass
+class BbcryOutput(ModelOutput):
+    """What [`BbcryModel`] returns. In a padded batch, frames past a clip's end are zero.
 
-    def __init__(self, config: BbcryConfig, outputs: int) -> None:
-        super().__init__()
-        self.front_end = WaveformFrontEnd(config) if config.front_end == "waveform" else LogMelFrontEnd(config)
-        self.encoder = Encoder(config, self.front_end.size)
-        self.projector = nn.Linear(config.hidden_size, config.classifier_proj_size)
-        self.reason_layer, self.reason_head = config.reason_layer, None
-        if config.reason_layer:
-            size = cast(LogMelFrontEnd, self.front_end).sizes[config.reason_layer - 1]
-            self.reason_head = nn.Sequential(nn.BatchNorm1d(size, eps=1e-3), nn.Linear(size, outputs - 1))
-        self.classifier = nn.Linear(config.classifier_proj_size, 1 if config.reason_layer else outputs)
+    Args:
+        loss: Cross-entropy, if labels were given.
+        logits: (batch, labels).
+        last_hidden_state: (batch, frames, hidden_size). Frames are 20 ms apart, or 80 ms for the `edge` preset.
+        pooler_output: One vector a clip: what the outputs are read from, averaged over the windows.
+        hidden_states: The transformer's input, then each layer's output, shaped like `last_hidden_state`.
+        attentions: Each layer's weights, (batch, heads, frames, frames).
+    """
 
-    def forward(self, windows: Tensor) -> Tensor:
-        return self.run(windows)[2]
-
-    def run(self, windows: Tensor | None, features: Tensor | None = None) -> tuple[Tensor, list[Tensor], Tensor]:
-        """The front end's features (unless they are given), the encoder's hidden states, and the raw outputs."""
-        reasons = []
-        if self.reason_head is not None and self.reason_layer and windows is not None:
-            layers = cast(LogMelFrontEnd, self.front_end).each_layer(windows)
-            features, reasons = layers[-1], [self.reason_head(layers[self.reason_layer - 1].mean(1))]
-        elif features is None:
-            features = self.front_end(windows)
-        states = self.encoder(features)
-        return features, states, torch.cat([self.classifier(self.projector(states[-1].mean(1))), *reasons], dim=1)
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    last_hidden_state: Tensor | None = None
+    pooler_output: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
 
 
 class BbcryForAudioClassification(PreTrainedModel):
     """Classifies 16 kHz mono audio of any length. Not a medical device.
 
-    The softmax of the logits is each label's probability. With a `no_cry` label, the first logit is the log-odds
+    The softmax of the logits is each label's probability. With a `no_cry` label, its logit is the log-odds
     against a cry and the rest are the log-probabilities of the reasons, given a cry.
     """
 
@@ -62,10 +56,11 @@ class BbcryForAudioClassification(PreTrainedModel):
     config: BbcryConfig
     main_input_name = "input_values"
     input_modalities = "audio"
+    _supports_sdpa = True
+    returns_embeddings = False  # `Trainer` would hand them to `compute_metrics` along with the logits
 
     def __init__(self, config: BbcryConfig) -> None:
         super().__init__(config)
-        config.check_labels()  # `from_pretrained` sets new ones after the config has checked its own
         self.network = BbcryNetwork(config, len(config.labels) - bool(config.detector_config))
         self.detector = BbcryNetwork(BbcryConfig(**config.detector_config), 1) if config.detector_config else None
         self.post_init()
@@ -75,7 +70,7 @@ class BbcryForAudioClassification(PreTrainedModel):
         """As for any model, except that an output trained for one label is never passed off as another's.
 
         With other labels and `ignore_mismatched_sizes=True`, the outputs start afresh, even where their number fits.
-        Without it, reasons may be renamed, but no label may move, and `no_cry` must stay.
+        Without it, reasons may be renamed but not swapped, and `no_cry` must stay.
         """
         loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         if pretrained_model_name_or_path is not None:
@@ -99,6 +94,7 @@ class BbcryForAudioClassification(PreTrainedModel):
                     "Pass `ignore_mismatched_sizes=True` to start their outputs afresh."
                 )
             return
+        self.config.reason_thresholds = {}
         outputs = self.output_layers()
         kept_rows = int(keeps_detector and (len(outputs) > 1 or len(labels) == len(trained)))
         for layer in outputs:
@@ -107,8 +103,20 @@ class BbcryForAudioClassification(PreTrainedModel):
             kept_rows = 0
         logger.warning(f"The outputs for {labels} are new, so this model needs training before it is used.")
 
+    def freeze_feature_encoder(self) -> None:
+        """Training then leaves the convolutions as they are."""
+        for network in filter(None, (self.network, self.detector)):
+            network.front_end.requires_grad_(False)
+            network.train(self.training)
+
+    def freeze_base_model(self) -> None:
+        """Training then changes only the heads."""
+        self.freeze_feature_encoder()
+        for network in filter(None, (self.network, self.detector)):
+            network.encoder.requires_grad_(False)
+
     def output_layers(self) -> list[nn.Linear]:
-        """The last layers, whose rows in this order are the labels."""
+        """The last layers, whose rows in this order are `config.labels`."""
         layers = [self.detector.classifier] if self.detector else []
         layers.append(self.network.classifier)
         if self.network.reason_head is not None:
@@ -132,49 +140,73 @@ class BbcryForAudioClassification(PreTrainedModel):
         attention_mask: Tensor | None = None,
         labels: Tensor | None = None,
         output_hidden_states: bool | None = None,
-    ) -> SequenceClassifierOutput:
+        output_attentions: bool | None = None,
+    ) -> SequenceClassifierOutput | BbcryOutput:
         """
         Args:
             input_values: Waveforms, (batch, samples), at any level.
             attention_mask: 1 on real samples and 0 on padding, which then has no effect on the scores.
             labels: Label ids, (batch,), for a cross-entropy loss.
-            output_hidden_states: Also return each layer's states, (batch, frames, hidden_size), averaged over windows.
+            output_hidden_states: Also return each layer's states. By default, as the config says.
+            output_attentions: Also return each layer's attention weights. By default, as the config says.
         """
-        if input_values.ndim != 2 or input_values.is_complex():
-            raise ValueError(f"input_values must be real and (batch, samples), not {tuple(input_values.shape)}.")
-        clips = list(input_values if input_values.is_floating_point() else input_values.float())
-        if attention_mask is not None:
-            clips = [
-                clip if mask.all() else clip[mask.bool()] for clip, mask in zip(clips, attention_mask, strict=True)
-            ]
-        if not all(len(clip) and clip.sum().isfinite() for clip in clips):
-            raise ValueError("Every clip needs at least one sample, and no NaN or infinite ones.")
+        wants_states = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        wants_attentions = self.config.output_attentions if output_attentions is None else output_attentions
+        clips = unpadded(input_values, attention_mask)
         per_clip = [cut_windows(clip) for clip in clips]
-        windows = [window for clip_windows in per_clip for window in clip_windows]
-        counts = [len(clip_windows) for clip_windows in per_clip]
+        counts = [len(windows) for windows in per_clip]
+        keeps_states = wants_states or wants_attentions or self.returns_embeddings
+        window_logits, *kept = self._in_passes([window for windows in per_clip for window in windows], keeps_states)
 
-        step = len(windows) if self.training else WINDOWS_PER_PASS
-        passes = [windows[start : start + step] for start in range(0, len(windows), step)]
-        # A graph kept for every window would make a plain call on a long clip take gigabytes.
-        with torch.set_grad_enabled(torch.is_grad_enabled() and (self.training or len(passes) == 1)):
-            window_logits = torch.cat([self.score_windows(torch.stack(batch)) for batch in passes])
-            hidden_states = self._mean_hidden_states(per_clip) if output_hidden_states else None
         logits = torch.stack([self.pool(clip_logits) for clip_logits in window_logits.split(counts)])
-        loss = None if labels is None else F.cross_entropy(logits, labels)
-        return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=hidden_states)
+        label_ids = self.config.label_ids
+        logits = logits[:, [label_ids.index(number) for number in sorted(label_ids)]]
+        found: dict[str, Any] = {"logits": logits}
+        if labels is not None:
+            found["loss"] = F.cross_entropy(logits, labels.reshape(-1).long())
+        if keeps_states:
+            embeddings, *states = kept
+            timelines = [
+                Timeline(len(clip), states[0].shape[1], self.network.front_end.frame_samples) for clip in clips
+            ]
 
-    def _mean_hidden_states(self, per_clip: list[list[Tensor]]) -> tuple[Tensor, ...]:
-        def layers(window: Tensor) -> Tensor:
-            return torch.stack(self.network.run(window[None])[1])
+            def in_time(lay_out: Any, by_window: Tensor) -> Tensor:
+                return padded_stack(list(map(lay_out, timelines, by_window.split(counts))))
 
-        return torch.cat([sum(map(layers, clip[1:]), layers(clip[0])) / len(clip) for clip in per_clip], 1).unbind()
+            if wants_states:
+                found["hidden_states"] = tuple(in_time(Timeline.states, layer) for layer in states)
+            if wants_attentions:
+                weights = map(EncoderLayer.attention_weights, cast(Any, self.network.encoder.layers), states)
+                found["attentions"] = tuple(in_time(Timeline.attention, layer) for layer in weights)
+            if self.returns_embeddings:
+                found["last_hidden_state"] = in_time(Timeline.states, states[-1])
+                found["pooler_output"] = torch.stack([vectors.mean(0) for vectors in embeddings.split(counts)])
+        return BbcryOutput(**found) if self.returns_embeddings else SequenceClassifierOutput(**found)
+
+    def _in_passes(self, windows: list[Tensor], keeps_states: bool) -> list[Tensor]:
+        """The windows' logits and, if wanted, their embeddings and each layer's states."""
+        step = len(windows) if self.training else WINDOWS_PER_PASS
+        passes = []
+        # A graph kept for every window would make a plain call on a long clip take gigabytes.
+        with torch.set_grad_enabled(torch.is_grad_enabled() and step >= len(windows)):
+            for start in range(0, len(windows), step):
+                layers = self.run_windows(torch.stack(windows[start : start + step]))
+                kept = [torch.cat(layers.summaries, 1), *layers.states] if keeps_states else []
+                passes.append([layers.outputs, *kept])
+        return [torch.cat(parts) for parts in zip(*passes, strict=True)]
+
+    def run_windows(self, windows: Tensor | None, features: Tensor | None = None) -> Layers:
+        """Every layer for 1 s windows, (windows, 16000). Its `outputs` are the logits of `config.labels`."""
+        layers = self.network(windows, features)
+        outputs, summaries = layers.outputs, layers.summaries
+        if self.detector is not None:
+            detected = self.detector(windows)
+            outputs, summaries = torch.cat([detected.outputs, outputs], dim=1), summaries + detected.summaries
+        return layers._replace(outputs=self.to_logits(outputs), summaries=summaries)
 
     def score_windows(self, windows: Tensor) -> Tensor:
-        """Logits of 1 s windows: (windows, 16000) to (windows, labels)."""
-        outputs = self.network(windows)
-        if self.detector is not None:
-            outputs = torch.cat([self.detector(windows), outputs], dim=1)
-        return self.to_logits(outputs)
+        """(windows, 16000) to (windows, labels), with `no_cry` first wherever its id is."""
+        return self.run_windows(windows).outputs
 
     def to_logits(self, outputs: Tensor) -> Tensor:
         """Normalises the reasons among themselves, so that doubt about why never lowers the odds of a cry."""
@@ -200,6 +232,7 @@ class BbcryForAudioClassification(PreTrainedModel):
             "detector_config": source.config.detector_config or source.config.to_diff_dict() | {"reason_layer": None},
             "cry_threshold": source.config.cry_threshold,
             "pooled_windows": source.config.pooled_windows,
+            "license": source.config.license or self.config.license,
         }
         weights = (source.detector or source.network).state_dict()
         weights = {key: value for key, value in weights.items() if not key.startswith("reason_head.")}
@@ -210,11 +243,10 @@ class BbcryForAudioClassification(PreTrainedModel):
 
     def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:
         """Also writes what `AutoModel` and `pipeline` need: the `auto_map` and the feature extractor."""
-        model = f"modeling_bbcry.{type(self).__name__}"
         self.config.auto_map = {
             "AutoConfig": "configuration_bbcry.BbcryConfig",
-            "AutoModel": model,
-            "AutoModelForAudioClassification": model,
+            "AutoModel": "modeling_bbcry.BbcryModel",
+            "AutoModelForAudioClassification": "modeling_bbcry.BbcryForAudioClassification",
         }
         Wav2Vec2FeatureExtractor(
             sampling_rate=SAMPLE_RATE, do_normalize=False, return_attention_mask=True
@@ -222,9 +254,22 @@ class BbcryForAudioClassification(PreTrainedModel):
         super().save_pretrained(save_directory, *args, **kwargs)
 
 
-def cut_windows(clip: Tensor) -> list[Tensor]:
-    """Views of 1 s every 0.5 s, and one more that ends with the clip. A shorter clip is padded with its mean."""
-    if len(clip) < WINDOW_SAMPLES:
-        return [torch.cat([clip, clip.mean().expand(WINDOW_SAMPLES - len(clip))])]
-    last = len(clip) - WINDOW_SAMPLES
-    return [clip[start : start + WINDOW_SAMPLES] for start in (*range(0, last, HOP_SAMPLES), last)]
+class BbcryModel(BbcryForAudioClassification):
+    """What `AutoModel` loads: the same weights and logits, with `last_hidden_state` and `pooler_output` besides."""
+
+    returns_embeddings = True
+
+
+def unpadded(input_values: Tensor, attention_mask: Tensor | None) -> list[Tensor]:
+    if input_values.ndim != 2 or input_values.is_complex():
+        raise ValueError(f"input_values must be real and (batch, samples), not {tuple(input_values.shape)}.")
+    clips = list(input_values if input_values.is_floating_point() else input_values.float())
+    if torch.compiler.is_exporting():  # a graph can't depend on the values
+        if attention_mask is not None:
+            torch._assert_async(attention_mask.all(), "An exported Bbcry takes clips with no padding.")
+        return clips
+    if attention_mask is not None:
+        clips = [clip if mask.all() else clip[mask.bool()] for clip, mask in zip(clips, attention_mask, strict=True)]
+    if not all(len(clip) and clip.sum(dtype=torch.float32).isfinite() for clip in clips):
+        raise ValueError("Every clip needs at least one sample, and no NaN or infinite ones.")
+    return clips

@@ -7,6 +7,7 @@ from ..errors import CheckpointError
 from ..files import copy_file
 from ..runtime.checkpoint import (
     CONFIG_NAME,
+    CRIES_NAME,
     EVIDENCE_NAME,
     FP32_NAME,
     HEARD_NAME,
@@ -27,7 +28,7 @@ def copy_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
         if not (checkpoint.folder / name).exists():
             raise CheckpointError(f"{checkpoint.folder} is not a whole checkpoint: it has no {name}")
         copy_file(checkpoint.folder / name, folder / name)
-    for name in (INT8_NAME, FP32_NAME, POOLING_NAME, HEARD_NAME):
+    for name in (INT8_NAME, FP32_NAME, POOLING_NAME, HEARD_NAME, CRIES_NAME):
         if (checkpoint.folder / name).exists():
             copy_file(checkpoint.folder / name, folder / name)
     for module in model_code():

@@ -35,7 +35,10 @@ class TorchScriptBackend(TorchBackend):
     def __init__(self, path: Path) -> None:
         with graphs.quietly():
             script = torch.jit.load(path)
-        self._score, self._device, self._process = script.forward, "cpu", os.getpid()
+        self._model, self._device, self._process = script, "cpu", os.getpid()
+
+    def score(self, windows: Samples) -> Samples:
+        return self._run(self._model, windows)
 
 
 def export_model(model: str, paths: Sequence[str], out: Path | None = None) -> tuple[Path, list[ExportCheck]]:

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ..audio import WINDOW_SAMPLES
 from ..modeling import BbcryForAudioClassification
-from ..runtime.backends import DIGEST_KEY, INPUT_NAME, OUTPUT_NAME
+from ..runtime.backends import DIGEST_KEY, EMBEDDING_PREFIX, INPUT_NAME, OUTPUT_NAME
 
 POOLING_INPUT_NAME = "window_logits"
 OPSET = 20  # the first with GELU
@@ -30,6 +30,12 @@ class ScoringGraph(nn.Module):
 
     def pool(self, window_logits: Tensor) -> Tensor:
         return self.model.pool(window_logits)
+
+
+class EmbeddingGraph(ScoringGraph):
+    def forward(self, windows: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+        layers = self.model.run_windows(windows)
+        return layers.outputs, *layers.summaries
 
 
 class PoolingGraph(ScoringGraph):
@@ -50,20 +56,23 @@ def quietly() -> Iterator[None]:
 
 
 def write_scorer(model: BbcryForAudioClassification, path: Path) -> None:
-    write_onnx(ScoringGraph(model), INPUT_NAME, torch.zeros(2, WINDOW_SAMPLES), path)
+    """The embedding's parts are outputs only until `stamp`, which leaves them their names."""
+    parts = 1 + bool(model.config.reason_layer) + bool(model.detector)
+    names = [f"{EMBEDDING_PREFIX}{number}" for number in range(parts)]
+    write_onnx(EmbeddingGraph(model), INPUT_NAME, torch.zeros(2, WINDOW_SAMPLES), path, names)
 
 
 def write_pooler(model: BbcryForAudioClassification, path: Path) -> None:
     write_onnx(PoolingGraph(model), POOLING_INPUT_NAME, torch.zeros(16, len(model.config.labels)), path)
 
 
-def write_onnx(module: nn.Module, input_name: str, example: Tensor, path: Path) -> None:
+def write_onnx(module: nn.Module, input_name: str, example: Tensor, path: Path, more: Sequence[str] = ()) -> None:
     with quietly():
         program = torch.onnx.export(
             module.eval(),
             (example,),
             input_names=[input_name],
-            output_names=[OUTPUT_NAME],
+            output_names=[OUTPUT_NAME, *more],
             dynamic_shapes=({0: "count"},),
             opset_version=OPSET,
             optimize=False,
@@ -78,7 +87,7 @@ def stamp(path: Path, digest: str) -> None:
     """Marks a graph with its weights' digest, and strips the source paths that the exporter leaves in it."""
     model = onnx.load(path)
     graph = model.graph
-    del graph.value_info[:]
+    del graph.value_info[:], graph.output[1:]
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         del part.metadata_props[:]
         part.doc_string = ""

@@ -2,8 +2,9 @@
 
 import ctypes
 import os
+import re
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -20,12 +21,28 @@ import onnxruntime
 
 INPUT_NAME, OUTPUT_NAME = "windows", "logits"
 TORCH_WINDOWS_PER_PASS = 8
-DIGEST_KEY = "bbcry_digest"
+DIGEST_KEY, EMBEDDING_PREFIX = "bbcry_digest", "bbcry_embedding_"
 
 
 class Backend(Protocol):
     def score(self, windows: Samples) -> Samples:
         """(windows, 16000) to (windows, labels)."""
+
+    def embed(self, windows: Samples) -> Samples:
+        """(windows, 16000) to (windows, size): what the logits are read from."""
+
+
+class WithDetector:
+    """A model of cries alone, behind another's detector."""
+
+    def __init__(self, detector: Backend, reasons: Backend) -> None:
+        self._detector, self._reasons = detector, reasons
+
+    def score(self, windows: Samples) -> Samples:
+        return np.concatenate([self._detector.score(windows)[:, :1], self._reasons.score(windows)], axis=1)
+
+    def embed(self, windows: Samples) -> Samples:
+        return self._reasons.embed(windows)
 
 
 def open_backend(checkpoint: Checkpoint, threads: int | None) -> Backend:
@@ -55,6 +72,13 @@ class OnnxBackend:
         if len(windows) == 1:
             return self._session.engine.run([OUTPUT_NAME], {INPUT_NAME: windows})[0]
         return np.concatenate([self.score(window) for window in windows[:, None]])
+
+    def embed(self, windows: Samples) -> Samples:
+        engine = self._session.engine
+        names = [output.name for output in engine.get_outputs()[1:]]
+        if not names:
+            raise CheckpointError(f"{self._source[0]} is too old to give embeddings; `bbcry export` makes it again")
+        return np.concatenate([np.hstack(engine.run(names, {INPUT_NAME: window})) for window in windows[:, None]])
 
 
 class Session:
@@ -91,6 +115,19 @@ def has_vnni() -> bool:
     return bool({"AVX512_CLX", "AVX512_ICL"} & {*extensions.get("baseline", []), *extensions.get("found", [])})
 
 
+def with_embeddings(graph: bytes) -> bytes:
+    """The file's one output is the logits, but the embedding's parts have names in it, and are made outputs here.
+
+    Protobuf merges what is appended to a message, so this needs no `onnx` package.
+    """
+
+    def field(number: int, content: bytes) -> bytes:
+        return bytes([number << 3 | 2, len(content)]) + content
+
+    names = sorted(set(re.findall(EMBEDDING_PREFIX.encode() + rb"\d", graph)))
+    return graph + b"".join(field(7, field(12, field(1, name))) for name in names)  # model.graph.output.name
+
+
 def open_session(path: Path, digests: tuple[str, ...], threads: int | None) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
@@ -100,7 +137,8 @@ def open_session(path: Path, digests: tuple[str, ...], threads: int | None) -> A
         options.add_session_config_entry("session.x64quantprecision", "1")
     try:
         # From bytes, so that a graph can't name other files to read.
-        session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+        graph = with_embeddings(path.read_bytes())
+        session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise CheckpointError(f"{path} is missing or damaged; `bbcry export` makes it again") from error
     if session.get_modelmeta().custom_metadata_map.get(DIGEST_KEY) not in digests:
@@ -120,10 +158,18 @@ class TorchBackend:
         if threads:
             torch.set_num_threads(threads)
         self._device = "cuda" if gpu and torch.cuda.is_available() else "cpu"
-        self._score = load_torch_model(folder).to(self._device).score_windows
+        self._model = load_torch_model(folder).to(self._device)
         self._process = os.getpid()
 
     def score(self, windows: Samples) -> Samples:
+        return self._run(self._model.score_windows, windows)
+
+    def embed(self, windows: Samples) -> Samples:
+        import torch
+
+        return self._run(lambda batch: torch.cat(self._model.run_windows(batch).summaries, dim=1), windows)
+
+    def _run(self, step: Callable[[Any], Any], windows: Samples) -> Samples:
         import torch
 
         if self._process != os.getpid():  # a forked child would wait for ever on its parent's OpenMP threads
@@ -131,7 +177,7 @@ class TorchBackend:
             torch.set_num_threads(1)
         with torch.inference_mode():
             passes = torch.tensor(windows, device=self._device).split(TORCH_WINDOWS_PER_PASS)
-            return torch.cat([self._score(batch) for batch in passes]).cpu().numpy()
+            return torch.cat([step(batch) for batch in passes]).cpu().numpy()
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from .evidence import Evidence
 SHIPPED = Path(__file__).parent.parent / "checkpoints"
 FORMAT_VERSION = 1
 CONFIG_NAME, WEIGHTS_NAME, EVIDENCE_NAME = "config.json", "model.safetensors", "evidence.json"
-HEARD_NAME = "heard.npz"
+HEARD_NAME, CRIES_NAME = "heard.npz", "cries.npz"
 INT8_NAME, FP32_NAME, POOLING_NAME = "onnx/model_int8.onnx", "onnx/model.onnx", "onnx/pooling.onnx"
 # The settings that each version of the digest covers. The latest has all that change what a model computes.
 FIRST_SETTINGS = (
@@ -71,7 +71,7 @@ def checkpoint_path(name: str | os.PathLike[str] = DEFAULT_MODEL) -> str:
         return os.fspath(name)
     if not (isinstance(name, str) and is_hub_id(name)):
         raise CheckpointError(f"there is no model {name}: give {' or '.join(SHIPPED_MODELS)}, a folder or a Hub id")
-    return str(download(name, "model", CheckpointError, ["*.json", "*.safetensors", "*.onnx"]))
+    return str(download(name, "model", CheckpointError, ["*.json", "*.safetensors", "*.onnx", CRIES_NAME]))
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
@@ -104,7 +104,9 @@ class Checkpoint:
 
     @cached_property
     def labels(self) -> list[str]:
-        return [label for _, label in sorted(self.config["id2label"].items(), key=lambda item: int(item[0]))]
+        """In the order of the logits, where `no_cry` comes first."""
+        named = sorted((label != NO_CRY, int(number), str(label)) for number, label in self.config["id2label"].items())
+        return [label for _, _, label in named]
 
     @property
     def reasons(self) -> list[str]:

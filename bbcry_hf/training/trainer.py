@@ -103,8 +103,8 @@ def run_layers(
     model: BbcryForAudioClassification, input_values: Tensor | None, features: Tensor | None = None
 ) -> tuple[Tensor, list[Tensor], Tensor]:
     """The front end's features (unless given), each transformer layer's output, and the logits."""
-    features, states, outputs = model.network.run(input_values, features)
-    return features, states[1:], model.to_logits(outputs)
+    layers = model.run_windows(input_values, features)
+    return layers.features, layers.states[1:], layers.outputs
 
 
 class DistillationTrainer(Trainer):

@@ -11,7 +11,7 @@ from transformers import AutoModel, AutoModelForAudioClassification, Wav2Vec2Mod
 import bbcry_hf
 from bbcry_hf.audio import Windower
 from bbcry_hf.modeling import BbcryConfig, BbcryForAudioClassification
-from bbcry_hf.modeling.modeling_bbcry import cut_windows
+from bbcry_hf.modeling.windows import cut_windows
 from bbcry_hf.names import SHIPPED_MODELS
 from bbcry_hf.training.teacher import load_teacher
 
@@ -102,8 +102,6 @@ def test_pooling_follows_the_most_cry_like_windows():
 
 
 def test_bad_settings_and_samples_are_refused():
-    with pytest.raises(ValueError, match="first label"):
-        BbcryConfig.from_preset("v4", ["pain", "no_cry"])
     with pytest.raises(ValueError, match="newer Bbcry"):
         BbcryConfig(format_version=99)
     with pytest.raises(ValueError, match="NaN"):
