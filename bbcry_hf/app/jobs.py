@@ -5,10 +5,10 @@ from dataclasses import asdict
 from datetime import timedelta, timezone
 
 from ..audio import Recording
+from ..audio.start_time import stated_start
 from ..corpora.corpus import Clip, cut_clips
 from ..errors import AudioError
 from ..scanning.night import Night, scan
-from ..scanning.start_time import stated_start
 from .answers import answer_clip, problem
 from .media import playable
 from .night_view import MAX_NIGHT_S, night_view
@@ -37,7 +37,8 @@ def night_job(upload: Upload) -> Iterator[Reply]:
         return
     night.title = upload.name
     found = asdict(night)
-    night.start = stated_start(upload.path, upload.name, timezone(timedelta(minutes=int(upload.query.get("zone", 0)))))
+    start = stated_start(upload.path, upload.name, timezone(timedelta(minutes=int(upload.query.get("zone", 0)))))
+    night.start = start and start.replace(tzinfo=None)  # the page's field holds the time on the wall
     yield night_view(night, upload.model) | {"found": found, "start": night.start.isoformat() if night.start else ""}
     yield from excerpts(night, upload)
 

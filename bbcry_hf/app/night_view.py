@@ -30,7 +30,7 @@ def night_view(night: Night, model: str) -> dict[str, Any]:
         tone = "problem" if night.warnings else "quiet"
         headline = f"{wording.no_crying(night.duration_s, night.unheard, night.warnings)}."
     html = render("night.html", night=night, model=model, tone=tone, headline=headline, span=span, wording=wording)
-    return {"html": html, "files": output_texts([night])}
+    return {"html": html, "files": output_texts(night)}
 
 
 async def redate(request: Request) -> Response:

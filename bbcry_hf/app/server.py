@@ -17,10 +17,11 @@ from starlette.staticfiles import StaticFiles
 
 from ..audio.example import example_file
 from ..errors import BbcryError
-from ..monitor.destinations import Destinations
+from ..monitor.receivers.destinations import Destinations
 from ..monitor.settings import WatchSettings
 from ..names import SHIPPED_MODELS
 from ..runtime.classifier import Classifier, load
+from ..runtime.home import Home
 from .access import Gate
 from .answers import answer_clip
 from .examples import Examples, read_examples
@@ -67,11 +68,12 @@ def serve(
     destinations: Destinations | None = None,
     name: str = WatchSettings.name,
     hosted: bool = False,
+    home: Home | None = None,
 ) -> None:
     """Serves until interrupted. A hosted page is open to all, so its live sessions have no receivers."""
     address = address or Address()
     address.check_certificate()
-    classifiers, offered = load_models(model), read_examples(examples)
+    classifiers, offered = load_models(model, home), read_examples(examples)
     sessions = Sessions(Destinations() if hosted or destinations is None else destinations, name)
     password = address.password or (None if address.is_local or hosted else secrets.token_urlsafe(9))
     upload_mb = HOSTED_UPLOAD_MB if hosted else LOCAL_UPLOAD_MB
@@ -107,17 +109,22 @@ def serve(
         print(f"Bbcry is at {url} (Ctrl-C stops it)", flush=True)
         if password and not address.password:
             print(f"Give any user name, and the password {password}", flush=True)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploads go, and receivers hear of it
+        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, signal.default_int_handler)  # so that uploads go, and receivers hear of it
         page.block_thread()
 
 
-def load_models(model: str | None) -> dict[str, Classifier]:
+def load_models(model: str | None, home: Home | None = None) -> dict[str, Classifier]:
     """Each answers once now, so that the first visitor does not wait for what is loaded on first use."""
     classifiers = {}
     with example_file() as file:
         for name in dict.fromkeys(filter(None, (model, *SHIPPED_MODELS))):
             shown = name if name in SHIPPED_MODELS else f"{Path(name).absolute().name} (own)"
-            classifiers[shown] = load(name, threads=1)
+            classifier = load(name, threads=1)
+            classifiers[shown] = classifier.at_home(
+                home if home and home.digest in classifier.checkpoint.digests else None
+            )
             answer_clip(classifiers[shown], shown, str(file), "")
     return classifiers
 

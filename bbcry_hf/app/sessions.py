@@ -1,15 +1,15 @@
 """Live sessions. One outlives its connection, so that receivers hear of a phone that has gone silent."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 
 from ..audio import Samples
-from ..monitor.destinations import Destinations
+from ..monitor.clock import steady_time, wall_time
 from ..monitor.events import Event
-from ..monitor.receivers import Dispatcher
+from ..monitor.outbox import Dispatcher
+from ..monitor.receivers.destinations import Destinations
 from ..monitor.settings import WatchSettings
 from ..monitor.watch import Watch
 from ..reporting.wording import DISCLAIMER
@@ -24,7 +24,7 @@ NEWS = ("started", "stopped")  # the browser knows best when it can't hear, and 
 
 class Session:
     def __init__(self, classifier: Classifier, name: str, dispatcher: Dispatcher) -> None:
-        self.name, self.heard_at = name, time.monotonic()
+        self.name, self.heard_at = name, steady_time()
         self._dispatcher, self._lock = dispatcher, threading.Lock()
         self._news: list[str] = []
         self._closed = False
@@ -35,7 +35,7 @@ class Session:
         with self._lock:
             if self._closed:
                 raise ValueError("the session has ended")
-            watch, self.heard_at = self._watch, time.monotonic()
+            watch, self.heard_at = self._watch, steady_time()
             if classifier is not watch.classifier:
                 watch.switch(classifier, self.heard_at)
             watch.hear(block, self.heard_at)
@@ -50,22 +50,18 @@ class Session:
     def tick(self) -> None:
         with self._lock:
             if not self._closed:
-                self._watch.tick(time.monotonic())
+                self._watch.tick(steady_time())
 
     def close(self, cause: str | None) -> None:
         with self._lock:
             self._closed = True
-            self._watch.close(time.monotonic(), cause)
+            self._watch.close(steady_time(), cause)
         self._dispatcher.close()
 
     def _emit(self, event: Event) -> None:
         self._dispatcher(event)
         if event.event in NEWS:
             self._news.append(event.message.removesuffix(DISCLAIMER).strip())  # the page says that once
-
-
-def wall_time(steady_s: float) -> float:
-    return steady_s + time.time() - time.monotonic()
 
 
 class Sessions:
@@ -112,5 +108,5 @@ class Sessions:
         while not stop.wait(TICK_S):
             for key, session in list(self._open.items()):
                 session.tick()
-                if time.monotonic() - session.heard_at > self._patience_s:
+                if steady_time() - session.heard_at > self._patience_s:
                     self.end(key, "the page has not come back")

@@ -1,5 +1,6 @@
 """The one decoder, for files and network streams: a container's sound on the container's own clock."""
 
+import time
 from collections.abc import Iterator
 
 import av
@@ -7,6 +8,7 @@ import numpy as np
 from av.audio.frame import AudioFrame
 from av.container import InputContainer
 
+from ..errors import AudioError
 from ..spans import Span
 from .amr import amr_pause
 from .arrays import BLOCK_SAMPLES
@@ -29,10 +31,17 @@ class Decoder:
         container: From `open_container`.
         block_samples: The size of a block, at the source's own rate.
         live: Fill and record no gaps, which have already passed on the clock.
+        patience_s: Raise `AudioError` when only other tracks have arrived for this long.
     """
 
-    def __init__(self, container: InputContainer, block_samples: int = BLOCK_SAMPLES // 4, live: bool = False) -> None:
-        self.container, self.block_samples, self.live = container, block_samples, live
+    def __init__(
+        self,
+        container: InputContainer,
+        block_samples: int = BLOCK_SAMPLES // 4,
+        live: bool = False,
+        patience_s: float | None = None,
+    ) -> None:
+        self.container, self.block_samples, self.live, self.patience_s = container, block_samples, live, patience_s
         self.stream, *self.other_streams = sound_tracks(container)
         if self.stream.codec_context.name == "flac":  # or a damaged frame comes out as a burst of noise
             self.stream.codec_context.options = {"err_detect": "crccheck+explode"}
@@ -66,11 +75,23 @@ class Decoder:
         tries = 1 if self.live else 2 + max(self.container.size or 0, 0) // SEARCHED_BYTES
         for _ in range(tries):
             try:
-                for packet in self.container.demux(self.stream):
+                for packet in (
+                    self._watched_packets(self.patience_s) if self.patience_s else self.container.demux(self.stream)
+                ):
                     yield from self._decode(packet)
                 return
             except LOST_ITS_PLACE:
                 self._mark_damage(0.0)
+
+    def _watched_packets(self, patience_s: float) -> Iterator[av.Packet]:
+        """A picture that keeps coming would keep every timeout from noticing that the sound has died."""
+        last_sound = time.monotonic()
+        for packet in self.container.demux():
+            if packet.stream_index == self.stream.index:
+                yield packet
+                last_sound = time.monotonic()
+            elif time.monotonic() - last_sound > patience_s:
+                raise AudioError("the stream's sound has stopped, while its picture goes on")
 
     def _decode(self, packet: av.Packet) -> list[AudioFrame]:
         size, position = packet.size, packet.pos

@@ -8,7 +8,7 @@ import typer
 
 from .. import __version__
 from ..errors import BbcryError
-from . import classifying, corpora, listening, measuring, scanning, serving, sharing, training
+from . import classifying, corpora, home, listening, measuring, scanning, serving, sharing, training
 from .output import complain
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (classifying, scanning, listening, serving, corpora, training, measuring, sharing):
+for module in (classifying, scanning, listening, home, serving, corpora, training, measuring, sharing):
     app.add_typer(module.app)
 
 

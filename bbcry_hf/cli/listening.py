@@ -1,7 +1,6 @@
 """`bbcry listen`."""
 
 import signal
-import sys
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,61 +8,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import BbcryError
-from ..monitor.events import Event
-from ..monitor.settings import WatchSettings
+from ..monitor.settings import SWITCH_S, WatchSettings
 from ..names import DEFAULT_MODEL
 from ..runtime.rules import EpisodeRules
-from ..text import printable
-from .output import Json, Model, say_table, show_progress_messages
+from .home import Calibration, chosen_home
+from .output import Json, Model, say, say_json, say_table, show_progress_messages
 from .receiving import CaFile, Command, CommandOn, Log, Mqtt, Name, Push, Webhook
-from .scanning import OUTDATED_CALIBRATION, Calibration, MinDuration, Threshold, chosen_threshold
+from .scanning import MinDuration, Threshold
 
 if TYPE_CHECKING:
-    from ..monitor.watch import Watch
+    from ..monitor.check import Finding
 
 app = typer.Typer()
 
-METER_WIDTH, METER_FLOOR_DB = 24, -72
-CLEAR_LINE = "\r\x1b[K"
-
-
-class Terminal:
-    """Prints events, and on a terminal the level and the state. Neither is done on the listening thread."""
-
-    def __init__(self, json: bool, stop: threading.Event) -> None:
-        self.json, self.stop = json, stop
-        self.live = sys.stderr.isatty()
-        self.watch: Watch | None = None
-        # Not sys.stdout: a write blocked on a full pipe would hold its lock, and with it the program's exit.
-        self._out = open(sys.stdout.fileno(), "wb", buffering=0, closefd=False)  # noqa: SIM115
-        if self.live:
-            threading.Thread(target=self._draw, daemon=True).start()
-
-    def __call__(self, event: Event) -> None:
-        if self.json or event.event != "heartbeat":
-            line = event.as_json() if self.json else printable(f"{event.time[11:19]}  {event.message}")
-            if self.live:
-                print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
-            try:
-                self._out.write(f"{line}\n".encode())
-            except BrokenPipeError:
-                self.stop.set()
-
-    def show(self, watch: "Watch") -> None:
-        self.watch = watch
-
-    def _draw(self) -> None:
-        while not self.stop.wait(0.25):
-            if watch := self.watch:
-                level_db = max(watch.level_db, METER_FLOOR_DB)
-                bar = "#" * round(METER_WIDTH * (1 - min(level_db, 0) / METER_FLOOR_DB))
-                state = "CAN'T HEAR" if not watch.hearing else "CRYING" if watch.crying else "no crying"
-                print(
-                    f"{CLEAR_LINE}[{bar:{METER_WIDTH}}] {level_db:4.0f} dB  {state}",
-                    end="",
-                    file=sys.stderr,
-                    flush=True,
-                )
+ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 
 
 @app.command(context_settings={"allow_extra_args": True})
@@ -77,6 +35,10 @@ def listen(
         ),
     ] = None,
     list_microphones: Annotated[bool, typer.Option("--list", help="List the microphones.")] = False,
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Only test the sound, and send each receiver a test alert. Takes 15 s at most."),
+    ] = False,
     rate: Annotated[
         int | None, typer.Option(help="Standard input is raw 16-bit little-endian samples at this rate.")
     ] = None,
@@ -92,6 +54,13 @@ def listen(
     mqtt: Mqtt = None,
     ca_file: CaFile = None,
     clips: Annotated[Path | None, typer.Option(help="Keep a clip of each episode in this folder.")] = None,
+    keep_days: Annotated[
+        int | None,
+        typer.Option(min=1, help="Delete clips and lines of the log after this many days.  [default: never]"),
+    ] = None,
+    dead_after: Annotated[
+        int, typer.Option(min=0, metavar="SECONDS", help="Have ntfy report a monitor that is silent for this long.")
+    ] = SWITCH_S,
     threshold: Threshold = None,
     calibration: Calibration = None,
     min_duration: MinDuration = EpisodeRules.min_duration_s,
@@ -109,11 +78,19 @@ def listen(
 
     It also tells when the sound is lost.
     """
-    from ..monitor import listener, receivers, sources
-    from ..monitor.clips import ClipRecorder
-    from ..monitor.destinations import Destinations
+    from ..monitor import listener, sources
+    from ..monitor.addresses import without_secrets
+    from ..monitor.check import check_monitor
+    from ..monitor.clips import ClipFolder
+    from ..monitor.episode_audio import EpisodeAudio
+    from ..monitor.last_episode import LastEpisode
+    from ..monitor.outbox import Dispatcher
+    from ..monitor.receivers.destinations import Destinations
+    from ..monitor.remote import Remote
     from ..monitor.trust import Trust
     from ..runtime.classifier import load
+    from ..runtime.home import OUTDATED
+    from .terminal import Terminal
 
     if context.args:  # the usual message would repeat them, passwords and all
         raise BbcryError("give one source, in quotes if it holds spaces")
@@ -122,29 +99,40 @@ def listen(
         say_table(["number", "name", "rate"], rows)
         return
     show_progress_messages()
-    rules = EpisodeRules(chosen_threshold(threshold, calibration, model), min_duration, cooldown)
-    trust = Trust(ca_file)
+    rules, home = EpisodeRules(threshold, min_duration, cooldown), chosen_home(calibration, model)
+    trust, remote, stop = Trust(ca_file), Remote(), threading.Event()
     audio, classifier = sources.open_source(source, trust, rate, channels), load(model, threads=1)
-    stop = threading.Event()
-    terminal = Terminal(json, stop)
-    destinations = Destinations(log, webhook or (), push or (), command, command_on or (), mqtt, trust)
-    chosen: list[tuple[str, receivers.Receiver]] = [("output", terminal), *destinations.open(name)]
-    recorder = ClipRecorder(clips) if clips else None
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    dispatcher = receivers.Dispatcher(chosen)
+    taught = classifier.at_home(home)
+    destinations = Destinations(
+        log, webhook or (), push or (), command, command_on or (), mqtt, trust, keep_days, dead_after
+    )
+    receivers = destinations.open(name, without_secrets(source or ""), remote)
+    folder = ClipFolder(clips, remote.notify, keep_days) if clips else None
+    if check:
+        raise report_check(check_monitor(audio, receivers, name), json)
+
+    last = LastEpisode(classifier, calibration, remote) if calibration and mqtt else None
+    remote.not_crying = last.was_not_crying if last else None
+    episode_audio = EpisodeAudio(folder, last.study if last else None) if folder or last else None
+    if folder:
+        threading.Thread(target=folder.prune_until, args=(stop,), daemon=True).start()
+    for number in filter(None, (getattr(signal, ending, None) for ending in ENDINGS)):
+        if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:  # under nohup, it goes on
+            signal.signal(number, lambda *_: stop.set())
+    settings = WatchSettings(name, reminder, heartbeat, OUTDATED if calibration and not home else "")
+    dispatcher = Dispatcher([Terminal(json, remote, stop, is_alone=not receivers), *receivers], remote.notify)
     try:
-        listener.listen(
-            audio,
-            classifier,
-            rules,
-            WatchSettings(
-                name, reminder, heartbeat, OUTDATED_CALIBRATION if calibration and not rules.threshold else ""
-            ),
-            dispatcher,
-            stop,
-            recorder,
-            terminal.show,
-        )
+        listener.listen(audio, taught, rules, settings, dispatcher, stop, remote, episode_audio)
     finally:
         dispatcher.close()
+
+
+def report_check(findings: "list[Finding]", json: bool) -> typer.Exit:
+    for finding in findings:
+        if json:
+            say_json(finding._asdict())
+        else:
+            say(f"{'ok    ' if finding.ok else 'FAILED'}  {finding.part}: {finding.detail}")
+    if len(findings) == 1 and not json:
+        say("No receiver was given, so alerts would show only in this terminal.")
+    return typer.Exit(0 if all(finding.ok for finding in findings) else 1)

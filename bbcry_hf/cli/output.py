@@ -51,7 +51,7 @@ def complain(*lines: str) -> None:
     print("bbcry: " + "\n  ".join(map(printable, lines)), file=sys.stderr, flush=True)
 
 
-def report_failure(path: str, error: Exception, json: bool) -> None:
+def report_failure(path: str, error: Exception | str, json: bool) -> None:
     complain(f"{path}: {error}")
     if json:
         say_json({"path": path, "error": str(error)})

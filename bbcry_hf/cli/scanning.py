@@ -1,4 +1,4 @@
-"""`bbcry scan`, `bbcry diary` and `bbcry calibrate`."""
+"""`bbcry scan` and `bbcry diary`."""
 
 from dataclasses import asdict
 from datetime import datetime
@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import AudioError, BbcryError
+from ..errors import BbcryError
 from ..names import DEFAULT_MODEL
 from ..reporting import wording
 from ..runtime.rules import EpisodeRules
 from ..text import span
+from .home import Calibration, chosen_home
 from .output import Json, Model, Threads, complain, exit_status, report_failure, say, say_json
 
 if TYPE_CHECKING:
@@ -23,23 +24,8 @@ Threshold = Annotated[
     float | None,
     typer.Option(help="The cry probability that starts an episode.  [default: the model's]", show_default=False),
 ]
-Calibration = Annotated[Path | None, typer.Option(help="Take the threshold from this file of `bbcry calibrate`.")]
 MinDuration = Annotated[float, typer.Option(metavar="SECONDS", help="Ignore crying shorter than this.")]
-OUTDATED_CALIBRATION = "The calibration is for older weights, so the default threshold is in use: calibrate again."
 TIME_FORMATS = [f"%Y-%m-%d{gap}%H:%M{rest}" for gap in " T" for rest in ("", ":%S", "%z", ":%S%z")]
-
-
-def chosen_threshold(threshold: float | None, calibration: Path | None, model: str) -> float | None:
-    if calibration is None:
-        return threshold
-    if threshold is not None:
-        raise BbcryError("give --threshold or --calibration, not both")
-    from ..runtime.checkpoint import Checkpoint
-    from ..runtime.room import read_threshold
-
-    if (threshold := read_threshold(calibration, Checkpoint.open(model))) is None:
-        complain(OUTDATED_CALIBRATION)
-    return threshold
 
 
 @app.command()
@@ -49,7 +35,7 @@ def scan(
     threads: Threads = None,
     json: Json = False,
     out: Annotated[
-        Path | None, typer.Option(help="Write the diary, CSV and label files here. A scan resumes from it.")
+        Path | None, typer.Option(help="Add to the diary, CSV and label files here. A scan resumes from it.")
     ] = None,
     start: Annotated[
         datetime | None,
@@ -67,37 +53,41 @@ def scan(
     from tqdm import tqdm
 
     from ..audio import find_audio
-    from ..scanning.archive import scan_files
+    from ..scanning.archive import scan_takes
+    from ..scanning.diary import Diary, file_entry, timed_entry
+    from ..scanning.takes import into_takes
 
-    rules = EpisodeRules(chosen_threshold(threshold, calibration, model), min_duration, max_pause)
-    files = list(dict.fromkeys(find_audio(paths)))
-    if start and len(files) > 1:
+    rules, home = EpisodeRules(threshold, min_duration, max_pause), chosen_home(calibration, model)
+    takes = into_takes(list(dict.fromkeys(find_audio(paths))))
+    if start and len(takes) > 1:
         raise BbcryError("--start is one recording's clock time, and there are several")
-    if out:
-        (out / ".finished").mkdir(parents=True, exist_ok=True)
-    nights, unreadable = [], False
-    outcomes = scan_files(files, model, rules, threads, out and out / ".finished", dask)
-    for path, night in tqdm(outcomes, "Scanning", len(files), leave=False, unit="file", disable=len(files) < 2 or None):
-        with tqdm.external_write_mode():
-            if isinstance(night, AudioError):
-                unreadable = True
-                report_failure(path, night, json)
-                continue
-            night.start = start
-            nights.append(night)
-            report_night(night, json)
-    if out and nights:
-        from ..scanning.formats import write_outputs
-
-        written = write_outputs(nights, out)
+    diary = out and Diary(out)
+    nights = []
+    outcomes = scan_takes(takes, model, rules, home, threads, out and out / ".finished", dask)
+    for take, found in tqdm(outcomes, "Scanning", len(takes), leave=False, disable=len(takes) < 2 or None):
+        for night in found:
+            entry = diary and (file_entry(night) if night.files is None else timed_entry(night, take.series))
+            if start and len(found) == 1:
+                night.begin_at(start)
+            with tqdm.external_write_mode():
+                report_night(night, json)
+            if diary and entry:
+                diary.add(entry)
+        nights += found
+    if diary and not diary.is_empty:
+        page = diary.write()
         if not json:
-            say(f"The diary is {written[0]}.")
+            say(f"The diary is {page}.")
     if not json and any(episode.reason for night in nights for episode in night.episodes):
         say("", wording.DISCLAIMER)
+    unreadable = any(each.error for night in nights for each in (night, *(night.files or ())))
     raise exit_status(unreadable, not_heard=any(night.warnings and not night.episodes for night in nights))
 
 
 def report_night(night: "Night", json: bool) -> None:
+    if night.error:
+        report_failure(night.title, night.error, json)
+        return
     for warning in night.warnings:
         complain(f"{night.title}: {warning}")
     if json:
@@ -116,58 +106,35 @@ def report_night(night: "Night", json: bool) -> None:
 
 
 def say_night_as_json(night: "Night") -> None:
-    """Printing nothing means a quiet night that was heard whole."""
+    """Printing nothing means a quiet night that was heard whole. A recorder's segments speak for themselves."""
+    for file in night.files or ():
+        if file.error:
+            say_json({"path": file.title, "error": file.error})
+        else:
+            say_night_as_json(file)
     losses = {"warnings": night.warnings, "unheard": night.unheard} if night.warnings else {}
-    for episode in night.episodes:
-        say_json({"path": night.title} | asdict(episode) | wording.notice_field(episode.reason) | losses)
-    if losses and not night.episodes:
+    episodes = night.episodes if night.files is None else []
+    for episode in episodes:
+        moment = night.moment(episode.start_s)
+        clock = {"start_time": moment.isoformat(timespec="seconds")} if moment else {}
+        say_json({"path": night.title} | asdict(episode) | clock | wording.notice_field(episode.reason) | losses)
+    if losses and not episodes:
         say_json({"path": night.title, "error": "; ".join(night.warnings)} | losses)
 
 
 @app.command()
 def diary(
     log: Annotated[Path, typer.Argument(help="An event log from `bbcry listen --log`.")],
-    out: Annotated[Path, typer.Option(help="Write the diary, CSV and label files here.")] = Path("diary"),
+    out: Annotated[Path, typer.Option(help="Add to the diary, CSV and label files here.")] = Path("diary"),
 ) -> None:
     """Turn a monitor's event log into a diary."""
     from ..monitor.log import read_log
-    from ..scanning.formats import write_outputs
+    from ..scanning.diary import Diary, timed_entry
 
     nights = read_log(log)
     for warning in nights[0].warnings:
         complain(warning)
-    say(f"The diary is {write_outputs(nights, out)[0]}.")
-
-
-@app.command()
-def calibrate(
-    recording: Annotated[
-        str, typer.Argument(help="A recording of the room with no crying in it, ideally a whole night.")
-    ],
-    model: Model = DEFAULT_MODEL,
-    false_alarms: Annotated[float, typer.Option(help="How many false alarms you accept in 8 hours.")] = 1.0,
-    max_missed: Annotated[
-        float, typer.Option(min=0, max=1, help="Refuse a threshold that misses more than this share of cries.")
-    ] = 0.25,
-    out: Annotated[Path, typer.Option(help="Where to save the threshold.")] = Path("bbcry-calibration.json"),
-) -> None:
-    """Set the threshold for your own room."""
-    from ..runtime.classifier import load
-    from ..runtime.room import calibrate_room, check_replaceable
-
-    check_replaceable(out)
-    classifier = load(model)
-    try:
-        room, warnings = calibrate_room(classifier, recording, false_alarms, max_missed)
-    except AudioError as error:
-        raise BbcryError(f"{recording}: {error}") from error
-    for warning in warnings:
-        complain(f"{recording}: {warning}")
-    room.save(out)
-    say(
-        f"Threshold {room.threshold:.3f} (default {classifier.threshold:.3f}): {room.false_alarms_per_night:.1f} false "
-        f"alarm(s) a night in these {span(room.recording_s)}. Other nights will differ.",
-        f"It misses {room.missed:.0%} of the model's short, clean test cries "
-        f"(default: {room.missed_by_default:.0%}); noise adds to that.",
-        f"Use it with: bbcry listen --calibration {out}",
-    )
+    book = Diary(out)
+    for night in nights:
+        book.add(timed_entry(night, f"{log.resolve()} {night.title}"))
+    say(f"The diary is {book.write()}.")

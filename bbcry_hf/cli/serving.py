@@ -7,6 +7,8 @@ import typer
 
 from ..errors import BbcryError, needs_extra
 from ..monitor.settings import WatchSettings
+from ..names import DEFAULT_MODEL
+from .home import Calibration, chosen_home
 from .output import MODEL_HELP, show_progress_messages
 from .receiving import CaFile, Command, CommandOn, Log, Mqtt, Name, Push, Webhook
 
@@ -28,6 +30,7 @@ def demo(
     certificate: Annotated[Path | None, typer.Option(help="Serve https with this PEM certificate.")] = None,
     key: Annotated[Path | None, typer.Option(help="The certificate's private key.")] = None,
     examples: Examples = None,
+    calibration: Calibration = None,
     name: Name = WatchSettings.name,
     log: Log = None,
     webhook: Webhook = None,
@@ -43,11 +46,12 @@ def demo(
     """
     with needs_extra("demo"):
         from ..app import Address, serve
-    from ..monitor.destinations import Destinations
+    from ..monitor.receivers.destinations import Destinations
     from ..monitor.trust import Trust
 
     if (certificate is None) != (key is None):
         raise BbcryError("--certificate and --key go together")
     show_progress_messages()
     destinations = Destinations(log, webhook or (), push or (), command, command_on or (), mqtt, Trust(ca_file))
-    serve(model, Address(host, port, password, certificate, key), examples, destinations, name)
+    home = chosen_home(calibration, model or DEFAULT_MODEL)
+    serve(model, Address(host, port, password, certificate, key), examples, destinations, name, home=home)

@@ -20,7 +20,7 @@ def torch_classifier(folder: Path) -> Classifier:
 
 def score_clips(classifier: Classifier, clips: Sequence[Clip], audio: Iterable[Samples] | None = None) -> np.ndarray:
     """Each clip's logits, (clips, labels). `audio` stands in for the clips' own, as when it is mixed with noise."""
-    logits = np.zeros((len(clips), len(classifier.checkpoint.labels)))
+    logits = np.zeros((len(clips), len(classifier.checkpoint.reasons) + classifier.detects_cries))
     for row, waveform in enumerate(tqdm(audio or load_clips(clips), "Scoring", len(clips), leave=False, disable=None)):
         logits[row] = classifier.pool(classifier.score([waveform]))
     return logits

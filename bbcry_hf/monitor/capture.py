@@ -6,12 +6,17 @@ It is a process of its own because PortAudio may hang when a device goes, and li
 import sys
 
 BLOCK_S = 0.25
+SEVERAL = b"several\n"
 
 
 def capture(name: str) -> None:
     import sounddevice
 
-    device = sounddevice.query_devices(int(name) if name.isdigit() else name or None, "input")
+    try:
+        device = sounddevice.query_devices(int(name) if name.isdigit() else name or None, "input")
+    except ValueError as error:
+        sys.stdout.buffer.write(SEVERAL if str(error).startswith("Multiple") else b"")
+        return
     rate, channels = int(device["default_samplerate"]), device["max_input_channels"]
     channels = channels if channels <= 8 else 2  # a sound server offers any number, and has few
     frames = int(BLOCK_S * rate)

@@ -1,58 +1,56 @@
 """Keeps a clip of each episode, for users who ask for that."""
 
-import logging
 import os
+import re
 import tempfile
-from collections import deque
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-import numpy as np
-
-from ..audio import SAMPLE_RATE, Samples
+from ..audio import Samples
 from ..audio.encoding import encode
 from ..errors import BbcryError
 from ..files import numbered, write_bytes
+from .retention import PRUNE_EVERY_S, is_expired
 
-logger = logging.getLogger(__name__)
+STAMP = "%Y%m%d-%H%M%S%z"
+CLIP_NAME = re.compile(r"cry-(?P<began>\d{8}-\d{6}[+-]\d{4})( \(\d+\))?\.flac")
 
-LEAD_S, MAX_CLIP_S = 8, 120
 
+class ClipFolder:
+    """`report` is told when clips begin to fail. With `keep_days`, older clips are deleted."""
 
-class ClipRecorder:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, report: Callable[[str], None], keep_days: int | None = None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()  # fail now, not at the first cry
-        self.folder = folder
-        self._blocks: deque[Samples] = deque()
-        self._samples = 0
-        self._recording = False
-        self._writer = ThreadPoolExecutor(1)  # a slow card must not delay listening
+        self.folder, self._report, self._keep_days = folder, report, keep_days
+        self._is_failing = False
 
-    def push(self, block: Samples) -> None:
-        if self._recording and self._samples >= MAX_CLIP_S * SAMPLE_RATE:
-            return
-        self._blocks.append(block)
-        self._samples += len(block)
-        while not self._recording and self._samples - len(self._blocks[0]) >= LEAD_S * SAMPLE_RATE:
-            self._samples -= len(self._blocks.popleft())
+    def path_for(self, began: float) -> Path:
+        wanted = self.folder / f"cry-{datetime.fromtimestamp(began).astimezone():{STAMP}}.flac"
+        return next(path for path in numbered(wanted) if not os.path.lexists(path))
 
-    def start(self) -> None:
-        self._recording = True
+    def write(self, path: Path, audio: Samples) -> None:
+        try:
+            write_bytes(path, encode(audio))
+        except BbcryError as error:
+            if not self._is_failing:
+                self._report(f"Clips can't be kept: {getattr(error.__cause__, 'strerror', 'the file is read-only')}.")
+            self._is_failing = True
+        else:
+            self._is_failing = False
 
-    def save(self, began: float) -> str | None:
-        if not self._blocks:
-            return None
-        wanted = self.folder / f"cry-{datetime.fromtimestamp(began).astimezone():%Y%m%d-%H%M%S%z}.flac"
-        path = next(path for path in numbered(wanted) if not os.path.lexists(path))
-        self._writer.submit(write_clip, path, np.concatenate(self._blocks))
-        self._blocks, self._samples, self._recording = deque(), 0, False
-        return str(path)
+    def prune_until(self, stop: threading.Event) -> None:
+        self.prune()
+        while not stop.wait(PRUNE_EVERY_S):
+            self.prune()
 
-
-def write_clip(path: Path, audio: Samples) -> None:
-    try:
-        write_bytes(path, encode(audio))
-    except BbcryError as error:
-        logger.warning("%s", error)
+    def prune(self) -> None:
+        """Only files with a clip's own name go, so one that the user has renamed stays."""
+        for path in self.folder.glob("cry-*.flac") if self._keep_days else ():
+            with suppress(OSError, ValueError):
+                match = CLIP_NAME.fullmatch(path.name)
+                if match and is_expired(datetime.strptime(match["began"], STAMP), self._keep_days):
+                    path.unlink()

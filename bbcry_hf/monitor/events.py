@@ -7,7 +7,9 @@ from typing import Literal
 
 FORMAT_VERSION = 1
 
-Kind = Literal["listening", "started", "reminder", "stopped", "cant_hear", "hearing_again", "heartbeat", "exited"]
+Kind = Literal[
+    "listening", "started", "reminder", "stopped", "cant_hear", "hearing_again", "heartbeat", "notice", "test", "exited"
+]
 
 
 def timestamp(seconds: float) -> str:
@@ -30,6 +32,8 @@ class Event:
     clip: str | None = None
     heartbeat_s: float | None = None
     """A receiver that hears nothing for longer than this should assume that the monitor is dead."""
+    snoozed: bool = False
+    """Someone has asked not to be alerted to crying for a while."""
     format_version: int = FORMAT_VERSION
 
     def as_json(self) -> str:

@@ -2,20 +2,23 @@
 
 import queue
 import threading
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
-from ..audio import Samples
+from ..audio import SAMPLE_RATE, Samples
 from ..errors import AudioError
 from ..runtime.classifier import Classifier
 from ..runtime.rules import EpisodeRules
-from .clips import ClipRecorder
+from .clock import SourceClock, steady_time
+from .episode_audio import EpisodeAudio
 from .events import Event
+from .hearing import NO_SOUND
+from .remote import Remote
 from .settings import WatchSettings
 from .sources import Source
-from .watch import Watch, duration_of
+from .watch import Watch
 
-TICK_S, RECONNECT_S = 0.25, 1.0
+TICK_S, RECONNECT_S, FIRST_SOUND_S = 0.25, 1.0, 35
 QUEUED_BLOCKS = 64
 
 Arrival = Samples | AudioError | None  # None: the source has ended for good
@@ -38,6 +41,33 @@ def read_forever(source: Source, arrivals: queue.Queue[Arrival], stop: threading
         stop.wait(RECONNECT_S)
 
 
+def arrivals_from(source: Source, stop: threading.Event) -> queue.Queue[Arrival]:
+    arrivals: queue.Queue[Arrival] = queue.Queue(QUEUED_BLOCKS)
+    threading.Thread(target=read_forever, args=(source, arrivals, stop), daemon=True).start()
+    return arrivals
+
+
+def blocks_for(source: Source, seconds: float) -> Iterator[Samples]:
+    """What arrives in this time, across reconnections. Raises `AudioError` if no sound comes to begin with."""
+    stop, began, has_sound = threading.Event(), steady_time(), False
+    arrivals, failure = arrivals_from(source, stop), AudioError(NO_SOUND)
+    try:
+        while steady_time() - began < (seconds if has_sound else min(seconds, FIRST_SOUND_S)):
+            with suppress(queue.Empty):
+                arrival = arrivals.get(timeout=TICK_S)
+                if arrival is None:
+                    break
+                if isinstance(arrival, AudioError):
+                    failure = arrival
+                elif len(arrival):
+                    has_sound = True
+                    yield arrival
+    finally:
+        stop.set()
+    if not has_sound:
+        raise failure
+
+
 def listen(
     source: Source,
     classifier: Classifier,
@@ -45,42 +75,33 @@ def listen(
     settings: WatchSettings,
     emit: Callable[[Event], None],
     stop: threading.Event,
-    clips: ClipRecorder | None = None,
-    show: Callable[[Watch], None] | None = None,
+    remote: Remote,
+    episode_audio: EpisodeAudio | None = None,
 ) -> None:
     """Listens until `stop` is set or the source ends for good. Raises `AudioError` if it ended in a failure."""
-    arrivals: queue.Queue[Arrival] = queue.Queue(QUEUED_BLOCKS)
-    threading.Thread(target=read_forever, args=(source, arrivals, stop), daemon=True).start()
-    began, heard_s, ahead_s = time.monotonic(), 0.0, 0.0
-
-    def now() -> float:
-        return time.monotonic() + ahead_s
-
-    watch = Watch(classifier, rules, settings, emit, now(), lambda at: at + time.time() - time.monotonic(), clips)
+    arrivals, clock = arrivals_from(source, stop), SourceClock(not source.reconnects, source.states_its_rate)
+    watch = Watch(classifier, rules, settings, emit, clock.now(), clock.wall, episode_audio)
     failure, cause = None, None
     try:
         while not stop.is_set():
+            remote.serve(watch, clock.now())
             try:
                 arrival = arrivals.get(timeout=TICK_S)
             except queue.Empty:
-                watch.tick(now())
+                watch.tick(clock.now())
+                continue
+            if arrival is None:
+                cause = str(failure or "the input ended")
+                break
+            if isinstance(arrival, AudioError):
+                failure = arrival
+                watch.fail(str(failure))
+                watch.tick(clock.now())
             else:
-                if arrival is None:
-                    cause = str(failure or "the input ended")
-                    break
-                if isinstance(arrival, AudioError):
-                    failure = arrival
-                    watch.fail(str(failure))
-                    watch.tick(now())
-                else:
-                    heard_s += duration_of(arrival)
-                    if not source.reconnects:  # a piped recording may run faster than the clock, and keeps its own time
-                        ahead_s = max(ahead_s, began + heard_s - time.monotonic())
-                    watch.hear(arrival, now())
-            if show:
-                show(watch)
+                clock.count(len(arrival) / SAMPLE_RATE, is_backed_up=arrivals.qsize() > QUEUED_BLOCKS // 2)
+                watch.hear(arrival, clock.now())
     finally:
         stop.set()
-        watch.close(now(), cause)
+        watch.close(clock.now(), cause)
     if cause and failure:
         raise failure

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+SWITCH_S, MIN_SWITCH_S = 1800, 10  # for the dead man's switch; each renewal spends one of the day's pushes
+
 
 @dataclass(frozen=True)
 class WatchSettings:

@@ -11,13 +11,13 @@ from huggingface_hub.utils import httpx, validate_repo_id
 from ..audio import SAMPLE_RATE
 from ..audio.example import synthetic_cry
 from ..errors import BbcryError
-from ..runtime.checkpoint import EVIDENCE_NAME
+from ..runtime.checkpoint import CRIES_NAME, EVIDENCE_NAME
 from ..runtime.classifier import load
 from .space import stage_space
 from .staging import stage_model
 
 # Left from an earlier upload, these would be loaded with the new weights.
-REPLACED = ["onnx/*.onnx", EVIDENCE_NAME, "model/*", "examples/*", "bbcry_hf-*.whl"]
+REPLACED = ["onnx/*.onnx", EVIDENCE_NAME, CRIES_NAME, "model/*", "examples/*", "bbcry_hf-*.whl"]
 
 
 def stage(

@@ -5,17 +5,18 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from ..errors import AudioError, BbcryError
+from ..errors import BbcryError
 from .checkpoint import Checkpoint
 from .classifier import Classifier, load
+from .home import Home
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
-FileJob = Callable[[Classifier, str], Result]
+Job = Callable[[Classifier, Item], Result]
 
 FILES_PER_TASK, BYTES_PER_TASK = 32, 4_000_000
 
@@ -26,24 +27,36 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def for_each_file(
-    job: FileJob[Result], paths: Sequence[str], model: str, threads: int | None = None
-) -> Iterator[Result | AudioError]:
-    """The job's result for each path, in order, or what is wrong with the file. `threads` bounds the cores in use."""
-    if not paths:
+def file_size(path: str) -> int:
+    try:
+        return Path(path).stat().st_size
+    except OSError:  # the job itself reports a file that is not there
+        return 0
+
+
+def for_each(
+    job: Job[Item, Result],
+    items: Sequence[Item],
+    model: str,
+    threads: int | None,
+    home: Home | None,
+    size: Callable[[Item], int],
+) -> Iterator[Result]:
+    """The job's result for each item, in order. `threads` bounds the cores in use, and `size` gives an item's bytes."""
+    if not items:
         return
-    checkpoint, tasks = Checkpoint.open(model), into_tasks(paths)
+    checkpoint, tasks = Checkpoint.open(model), into_tasks(items, size)
     processes = min(threads or usable_cores(), len(tasks))
     if processes < 2 or checkpoint.fastest_export is None:  # torch has its own threads, and CUDA can't be forked
-        classifier = load(checkpoint.folder, threads)
-        yield from (run_job(job, classifier, path) for path in paths)
+        classifier = load(checkpoint.folder, threads).at_home(home)
+        yield from (job(classifier, item) for item in items)
     else:
-        yield from in_processes(job, tasks, load(checkpoint.folder, 1), processes)
+        yield from in_processes(job, tasks, load(checkpoint.folder, 1).at_home(home), processes)
 
 
 def in_processes(
-    job: FileJob[Result], tasks: list[list[str]], classifier: Classifier, processes: int
-) -> Iterator[Result | AudioError]:
+    job: Job[Item, Result], tasks: list[list[Item]], classifier: Classifier, processes: int
+) -> Iterator[Result]:
     """Processes and not threads, since decoding holds the interpreter's lock."""
     from concurrent.futures import ProcessPoolExecutor  # slow to import, and one file needs none
 
@@ -73,26 +86,18 @@ def end_with_parent() -> None:
         os._exit(1)
 
 
-def into_tasks(paths: Sequence[str]) -> list[list[str]]:
+def into_tasks(items: Sequence[Item], size: Callable[[Item], int]) -> list[list[Item]]:
     """Short clips travel together, and a long recording alone."""
-    tasks: list[list[str]] = []
-    size = 0
-    for path in paths:
-        if not tasks or len(tasks[-1]) >= FILES_PER_TASK or size >= BYTES_PER_TASK:
+    tasks: list[list[Item]] = []
+    total = 0
+    for item in items:
+        if not tasks or len(tasks[-1]) >= FILES_PER_TASK or total >= BYTES_PER_TASK:
             tasks.append([])
-            size = 0
-        tasks[-1].append(path)
-        with suppress(OSError):  # the job itself reports a file that is not there
-            size += Path(path).stat().st_size
+            total = 0
+        tasks[-1].append(item)
+        total += size(item)
     return tasks
 
 
-def run_task(job: FileJob[Result], paths: list[str]) -> list[Result | AudioError]:
-    return [run_job(job, _worker_classifier, path) for path in paths]
-
-
-def run_job(job: FileJob[Result], classifier: Classifier, path: str) -> Result | AudioError:
-    try:
-        return job(classifier, path)
-    except AudioError as error:
-        return error
+def run_task(job: Job[Item, Result], items: list[Item]) -> list[Result]:
+    return [job(_worker_classifier, item) for item in items]

@@ -1,9 +1,9 @@
 """One recording or stretch of listening, and what was heard in it."""
 
 import os
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, timedelta
+from typing import Self
 
 from ..audio import Recording
 from ..audio.mono import MAX_DURATION_S
@@ -13,10 +13,15 @@ from ..runtime.classifier import Classifier
 from ..runtime.episodes import Stream
 from ..runtime.rules import EpisodeRules
 from ..runtime.tracking import Episode
-from ..spans import Span, total_seconds
+from ..spans import Span, merged, total_seconds
 from ..text import elapsed
 
 HOUR_S = 3600
+
+
+def night_of(moment: datetime) -> date:
+    """A night runs from noon to noon, and goes by the date of its evening."""
+    return (moment - timedelta(hours=12)).date()
 
 
 @dataclass
@@ -35,12 +40,38 @@ class Night:
     unheard: list[Span] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     start: datetime | None = None
+    error: str | None = None
+    """Why none of it could be read."""
+    clips: dict[str, str] = field(default_factory=dict)
+    """The files that hold episodes' sound, by `clip_key`."""
+    files: list["Night"] | None = None
+    """If it was joined from a recorder's segments: those with something to tell, each on its own time."""
 
-    @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> Self:
-        episodes = [Episode(**episode) for episode in values["episodes"]]
-        unheard = [(start_s, end_s) for start_s, end_s in values["unheard"]]
-        return cls(values["title"], values["duration_s"], episodes, unheard, values["warnings"])
+    def cut(self, start_s: float, end_s: float) -> Self:
+        """This stretch of a night whose start is known, with the episodes that begin in it."""
+        start, end = self.moment(start_s), self.moment(end_s)
+        assert start and end
+        kept = [episode for episode in self.episodes if start_s <= episode.start_s < end_s]
+        keys = {self.clip_key(episode) for episode in kept}
+        return replace(
+            self,
+            duration_s=end_s - start_s,
+            episodes=[shifted(episode, -start_s) for episode in kept],
+            unheard=merged((max(first, start_s) - start_s, min(last, end_s) - start_s) for first, last in self.unheard),
+            start=start,
+            clips={key: clip for key, clip in self.clips.items() if key in keys},
+            files=self.files and [file for file in self.files if file.start and start <= file.start < end],
+        )
+
+    def begin_at(self, start: datetime) -> None:
+        if self.start:
+            for file in self.files or ():
+                file.start = file.start and start.astimezone(start.tzinfo) + (file.start - self.start)
+        self.start = start.astimezone(start.tzinfo)
+
+    def clip_key(self, episode: Episode) -> str:
+        moment = self.moment(episode.start_s)
+        return f"{moment.timestamp():.0f}" if moment else ""
 
     @property
     def crying_s(self) -> float:
@@ -55,13 +86,19 @@ class Night:
         return max(self.episodes, key=lambda episode: episode.duration_s, default=None)
 
     def moment(self, at_s: float) -> datetime | None:
-        """The local clock time, which stays right across a change to or from summer time."""
-        return (self.start.astimezone() + timedelta(seconds=at_s)).astimezone() if self.start else None
+        """The time in the recording's own zone. In this machine's, it stays right across a change to summer time."""
+        if self.start is None:
+            return None
+        start = self.start.astimezone(self.start.tzinfo)
+        moment = start + timedelta(seconds=at_s)
+        return moment.astimezone() if start.utcoffset() == start.astimezone().utcoffset() else moment
 
-    def when(self, at_s: float) -> str:
+    def when(self, at_s: float, dated: bool = False) -> str:
         """By the clock, or else in words that can't be taken for a time of night."""
         moment = self.moment(at_s)
-        return f"{moment:%a %H:%M:%S}" if moment else elapsed(at_s)
+        if moment is None:
+            return elapsed(at_s)
+        return f"{moment:%a %d %b %H:%M:%S}" if dated else f"{moment:%a %H:%M:%S}"
 
     def days(self) -> dict[str, list[Hour]]:
         """The hours of each day: by the clock if the start is known, or else from the start."""
@@ -84,6 +121,10 @@ class Night:
                     if kind == "cry":
                         hours[number].crying_s += (right - left) * HOUR_S
         return days
+
+
+def shifted(episode: Episode, by_s: float) -> Episode:
+    return replace(episode, start_s=episode.start_s + by_s, end_s=episode.end_s + by_s)
 
 
 def scan(

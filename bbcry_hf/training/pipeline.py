@@ -33,6 +33,7 @@ from ..runtime.classifier import load
 from ..runtime.evidence import Evidence, ExportCheck, SplitSize, TeacherResults
 from .calibration import calibrated_student
 from .folds import fold_figures, fold_trials, groups_tested, train_folds
+from .known_cries import known_cries
 from .reason_thresholds import ReasonTrials
 from .recipe import Recipe
 from .run import Run
@@ -93,8 +94,11 @@ def finish(run: Run, folder: Path, folds: list[Run]) -> Evidence:
     logger.info("Exporting")
     exports = export_fastest(folder, validation[:: len(validation) // MAX_CLIPS + 1])
 
-    logger.info("Measuring on %d test clips", len(test))
     classifier = load(folder, threads=1)
+    if cries := known_cries(classifier, run.corpus, [*validation, *(clips[index] for index in run.split.train)]):
+        cries.save(folder, classifier.checkpoint.digest)
+
+    logger.info("Measuring on %d test clips", len(test))
     logits = score_clips(classifier, test)
     results = measure(classifier, run.corpus, test, recipe.split == "random", logits)
     if folds:

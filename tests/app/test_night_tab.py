@@ -7,7 +7,7 @@ import pytest
 from helpers import RATE, ffmpeg, hiss, needs_program, room_with_cries, write_audio
 from playwright.sync_api import expect
 
-from bbcry_hf.scanning.start_time import stated_start
+from bbcry_hf.audio.start_time import stated_start
 
 pytestmark = needs_program("ffmpeg")
 
@@ -76,5 +76,5 @@ def test_a_scan_shows_progress_and_clearing_cancels_it(phone, port, cry_file, tm
 def test_a_files_own_start_time(name, options, start, cry_file, tmp_path):
     ffmpeg("-i", cry_file, *options.split(), tmp_path / name)
     assert stated_start(tmp_path / name, name, timezone(timedelta(hours=2))) == (
-        start and datetime.fromisoformat(start)
+        start and datetime.fromisoformat(f"{start}+02:00")
     )

@@ -141,7 +141,7 @@ def test_programs_and_people_can_tell_damage_from_a_quiet_night(minute, tmp_path
         "muted.wav: Couldn't hear anything.",
         "quiet.wav: No baby crying heard.",
     ]
-    assert "only 0 s of the recording could be heard" in run("calibrate", "muted.wav", status=1).stderr
+    assert "only 0 s could be heard" in run("calibrate", "muted.wav", status=1).stderr
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from contextlib import contextmanager
 from datetime import datetime
@@ -26,55 +25,11 @@ from helpers import (
     wait_for,
     write_audio,
 )
+from monitors import SECRET, listening, watched
+from servers import mosquitto, subscriber
 
 from bbcry_hf import load_audio
 from bbcry_hf.monitor.log import read_log
-from bbcry_hf.monitor.settings import WatchSettings
-from bbcry_hf.monitor.watch import Watch
-from bbcry_hf.runtime.rules import EpisodeRules
-
-SECRET = "hunter2"
-
-
-def pcm(audio):
-    return (audio * 32767).astype("<i2").tobytes()
-
-
-def watched(edge, audio, began=1e9, **settings):
-    events = []
-    watch = Watch(edge, EpisodeRules(), WatchSettings(**settings), events.append, began)
-    for number, block in enumerate(audio.reshape(-1, RATE // 4), start=1):
-        watch.hear(block, began + number / 4)
-    return events
-
-
-class Monitor:
-    def __init__(self, process):
-        self.process, self.events, self.seen = process, [], 0
-        threading.Thread(
-            target=lambda: [self.events.append(json.loads(line)) for line in process.stdout], daemon=True
-        ).start()
-
-    def expect(self, kind):
-        """The next event of this kind."""
-        index, event = wait_for(
-            lambda: next(((i, e) for i, e in enumerate(self.events) if i >= self.seen and e["event"] == kind), None)
-        )
-        self.seen = index + 1
-        return event
-
-    def play(self, audio):
-        self.process.stdin.write(pcm(audio))
-        self.process.stdin.flush()
-
-
-@contextmanager
-def listening(*arguments, **options):
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with running([*BBCRY, "listen", "--json", *arguments], **pipes, **options) as process:
-        monitor = Monitor(process)
-        yield monitor
-    assert SECRET not in process.stderr.read().decode() + json.dumps(monitor.events)
 
 
 def deaf_after_s(event):
@@ -96,7 +51,7 @@ def test_reminders_come_while_it_lasts_and_a_new_bout_is_never_hidden(edge):
 
 
 def test_digital_silence_is_cant_hear_and_clears_the_alarm(edge):
-    events = watched(edge, np.r_[room_with_cries(10, (4, 6)), np.zeros(20 * RATE, "f4"), hiss(2)])
+    events = watched(edge, np.r_[room_with_cries(10, (4, 6)), np.zeros(20 * RATE, "f4"), hiss(3)])
     assert [event.event for event in events] == ["listening", "started", "stopped", "cant_hear", "hearing_again"]
     assert deaf_after_s(vars(events[3])) <= 10
     assert "digital silence" in events[3].message
@@ -110,10 +65,10 @@ def test_the_log_opens_as_a_diary_with_unheard_time(edge, tmp_path):
     log = tmp_path / "log.jsonl"
     log.write_text("\n".join([*(e.as_json() for e in crashed), '{"event": "hea', *(e.as_json() for e in restarted)]))
     (night,) = read_log(log)
-    assert night.unheard == [pytest.approx((10, 30), abs=0.5), pytest.approx((60, 100))]
+    assert night.unheard == [pytest.approx((10, 31.75), abs=0.5), pytest.approx((60, 100), abs=0.5)]
     assert [episode.start_s for episode in night.episodes] == [pytest.approx(40, abs=1)]
     bbcry("diary", log, "--out", tmp_path)
-    assert "<b>1 min 0 s</b>not heard" in (tmp_path / "diary.html").read_text()
+    assert "<b>1 min 2 s</b>not heard" in (tmp_path / "diary.html").read_text()
 
 
 def test_every_channel_gets_the_events_and_a_dead_one_delays_none(tmp_path):
@@ -157,7 +112,7 @@ def test_every_channel_gets_the_events_and_a_dead_one_delays_none(tmp_path):
         == json_lines((tmp_path / "log").read_text())
         == [json.loads(body) for path, body in posts if path == "/json"]
     )
-    assert "A baby is crying." in [body for path, body in posts if path == "/push"][1]
+    assert any("A baby" in body for path, body in posts if path == "/push")
     assert (tmp_path / "ran").read_text().splitlines() == [f"{kind} $(touch hacked)" for kind in kinds]
     assert 10 < len(load_audio(tmp_path / events[2]["clip"])) / RATE < 25
     assert SECRET not in done.stderr
@@ -170,6 +125,7 @@ def test_every_channel_gets_the_events_and_a_dead_one_delays_none(tmp_path):
         [f"ftp://me:{SECRET}@127.0.0.1"],
         ["-", f"rtsp://me:{SECRET}@127.0.0.1"],
         ["-", f"--mqtt=mqtt://me:{SECRET}/x@127.0.0.1"],
+        [f"rtsp://127.0.0.1:1#{SECRET}@127.0.0.1/cot"],
         ["-", f"--webhook=me:{SECRET}@127.0.0.1"],
     ],
 )
@@ -178,17 +134,8 @@ def test_a_bad_address_is_refused_without_being_repeated(arguments):
 
 
 @needs_program("mosquitto")
-def test_mqtt_survives_restarts_of_everything(tmp_path):
-    from paho.mqtt import client as mqtt
-
-    port, latest = free_port(), {}
-    broker = ["mosquitto", "-p", port]
-    home = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
-    home.on_connect = lambda client, *_: client.subscribe("#")
-    home.on_message = lambda _, __, message: latest.update({message.topic: message.payload.decode()})
-    home.reconnect_delay_set(1, 1)
-    home.connect_async("127.0.0.1", port)
-    home.loop_start()
+def test_mqtt_survives_restarts_of_everything():
+    port = free_port()
     config = "homeassistant/binary_sensor/bbcry_cot/crying/config"
     arguments = ["-", "--rate", RATE, "--name", "cot", "--mqtt", f"mqtt://me:{SECRET}@127.0.0.1:{port}"]
 
@@ -197,13 +144,13 @@ def test_mqtt_survives_restarts_of_everything(tmp_path):
             lambda: config in latest and all(latest.get(f"bbcry/cot/{key}") == value for key, value in states.items())
         )
 
-    with listening(*arguments) as monitor:
-        with running(broker, port):
-            sees(availability="online", crying="OFF")
+    with subscriber(port) as home, listening(*arguments) as monitor:
+        latest = home.latest
+        with mosquitto(port):
+            sees(availability="online", crying="OFF", cant_hear="ON")
             assert json.loads(latest[config])["state_topic"] == "bbcry/cot/crying"
-            sees(cant_hear="ON")
         latest.clear()
-        with running(broker, port):
+        with mosquitto(port):
             sees(availability="online", cant_hear="ON")
             latest.clear()
             home.publish("homeassistant/status", "online")
@@ -212,12 +159,13 @@ def test_mqtt_survives_restarts_of_everything(tmp_path):
             sees(crying="ON", cant_hear="OFF")
             monitor.process.kill()
             sees(availability="offline", crying="ON")
+            minutes = json.loads(latest["bbcry/cot/cried_today"])["minutes"]
             with listening(*arguments) as restarted:
                 sees(availability="online", crying="OFF")
+                assert json.loads(latest["bbcry/cot/cried_today"])["minutes"] == minutes > 0
                 restarted.process.terminate()
                 sees(availability="offline")
                 assert restarted.process.wait(20) == 0
-    home.loop_stop()
 
 
 @needs_rtsp

@@ -13,8 +13,9 @@ from helpers import RATE, ffmpeg, free_port, needs_program, running, serving, wa
 
 from bbcry_hf import AudioError
 from bbcry_hf.monitor.events import Event
-from bbcry_hf.monitor.mqtt import MqttReceiver
-from bbcry_hf.monitor.receivers import DeliveryError, webhook
+from bbcry_hf.monitor.outbox import DeliveryError
+from bbcry_hf.monitor.receivers.mqtt import MqttReceiver
+from bbcry_hf.monitor.receivers.webhook import Webhook
 from bbcry_hf.monitor.sources import open_source
 from bbcry_hf.monitor.trust import Trust
 
@@ -136,24 +137,20 @@ def test_a_playlists_segments_are_checked_too(certificates, cry_file, tmp_path):
 def test_webhooks(certificates, tmp_path):
     with https(certificates, "right", tmp_path) as (address, admitted):
         with pytest.raises(DeliveryError, match="certificate is not trusted"):
-            webhook(f"{address}/refused", Trust())(EVENT)
-        webhook(f"{address}/accepted", Trust(certificates / "home.pem"))(EVENT)
+            Webhook(f"{address}/refused", Trust()).send(EVENT)
+        Webhook(f"{address}/accepted", Trust(certificates / "home.pem")).send(EVENT)
     assert admitted == ["/accepted"]
 
 
 @needs_program("mosquitto")
-def test_brokers(certificates, tmp_path, caplog):
+def test_brokers(certificates, tmp_path):
     port, log = free_port(), tmp_path / "log"
     settings = f"certfile {certificates}/right.pem\nkeyfile {certificates}/right.key\nallow_anonymous true\nuser root"
     (tmp_path / "settings").write_text(f"listener {port} 127.0.0.1\n{settings}\n")
     with log.open("w") as output, running(["mosquitto", "-c", tmp_path / "settings"], port, stderr=output):
-        receivers = [
-            MqttReceiver(f"mqtts://me:hunter2@127.0.0.1:{port}", name, trust)
-            for name, trust in (("refused", Trust()), ("accepted", Trust(certificates / "home.pem")))
-        ]
-        for receiver in receivers:
-            receiver(Event("listening", "", "cot", False, True, ""))
-        wait_for(lambda: "certificate is not trusted" in caplog.text and "bbcry-accepted" in log.read_text())
-        assert "bbcry-refused" not in log.read_text()
-    for receiver in receivers:
-        receiver(Event("exited", "", "cot", False, False, ""))
+        address = f"mqtts://me:hunter2@127.0.0.1:{port}"
+        with pytest.raises(DeliveryError, match="certificate is not trusted"):
+            MqttReceiver(address, "cot", Trust()).test(EVENT)
+        assert "as bbcry-" not in log.read_text()
+        MqttReceiver(address, "cot", Trust(certificates / "home.pem")).test(EVENT)
+        wait_for(lambda: "as bbcry-" in log.read_text())

@@ -17,7 +17,7 @@ from bbcry_hf.audio import find_audio
 from bbcry_hf.audio.encoding import encode
 from bbcry_hf.names import SHIPPED_MODELS
 from bbcry_hf.reporting import wording
-from bbcry_hf.runtime.batch import for_each_file
+from bbcry_hf.runtime.batch import file_size, for_each
 from bbcry_hf.runtime.decision import Decision
 
 MAIN = "import sys\nfrom bbcry_hf.cli import main\ntry: main()\nexcept SystemExit as end: print('status', end.code)\n"
@@ -123,7 +123,7 @@ def end_worker(_classifier, _path):
 
 def test_a_killed_worker_is_an_error_and_no_hang(many_files):
     with pytest.raises(bbcry_hf.BbcryError, match="worker process was killed"):
-        list(for_each_file(end_worker, list(find_audio([many_files])), "bbcry-edge", threads=2))
+        list(for_each(end_worker, list(find_audio([many_files])), "bbcry-edge", 2, None, file_size))
 
 
 def test_a_failed_write_leaves_the_old_output_whole(cry_file, tmp_path):

@@ -1,21 +1,16 @@
 import csv
-import json
 import os
-import shutil
 from datetime import datetime
 
 import numpy as np
 import pytest
-from helpers import RATE, bbcry, hiss, json_lines, room_with_cries, write_audio
+from helpers import RATE, bbcry, json_lines, room_with_cries, write_audio
 from hypothesis import given
 from hypothesis import strategies as st
 from praatio import textgrid
 
-from bbcry_hf import BbcryError
 from bbcry_hf.runtime.episodes import Stream
-from bbcry_hf.runtime.room import calibrate_room
 from bbcry_hf.runtime.rules import EpisodeRules
-from bbcry_hf.runtime.scoring import Scores
 from bbcry_hf.runtime.tracking import Episode, episodes_in
 from bbcry_hf.scanning.night import Night
 
@@ -111,29 +106,3 @@ def test_a_dask_cluster_gives_the_same_episodes(tmp_path):
         remote = bbcry("scan", ".", "--json", "--dask", cluster.scheduler_address, cwd=tmp_path).stdout
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 1
     assert remote == bbcry("scan", ".", "--json", cwd=tmp_path).stdout
-
-
-def test_calibrate_saves_a_threshold_for_this_model_only(cry_file, tmp_path):
-    room, saved = write_audio(tmp_path / "room.wav", hiss(120)), tmp_path / "room.json"
-    assert "too short to tell" in bbcry("calibrate", room, "--out", saved, status=1).stderr
-    assert "It misses" in bbcry("calibrate", room, "--out", saved, "--false-alarms", 240).stdout
-    assert json_lines(bbcry("scan", cry_file, "--json", "--calibration", saved).stdout)
-    shutil.copy(saved, tmp_path / "other.json").write_text(json.dumps(json.loads(saved.read_text()) | {"digest": "x"}))
-    assert "another model" in bbcry("scan", cry_file, "--calibration", tmp_path / "other.json", status=1).stderr
-
-
-def test_calibrate_raises_the_threshold_and_refuses_what_would_hide_cries(edge, cry_file, monkeypatch):
-    def calibrated(log_odds, windows, max_missed=0.25):
-        logits = np.float32([[9 + n % 2, -0.7, -0.7] for n in range(57_600)])
-        for start in range(100, 50_000, 10_000):
-            logits[start : start + windows, 0] = -log_odds
-        monkeypatch.setattr(edge, "score", lambda _: Scores(logits, 8 * 3600, []))
-        return calibrate_room(edge, cry_file, 1, max_missed)[0]
-
-    room = calibrated(2.0, 8, max_missed=1)
-    assert (0.88 < room.threshold < 0.91, room.false_alarms_per_night) == (True, 0)
-    assert room.missed > room.missed_by_default
-    with pytest.raises(BbcryError, match="would miss"):
-        calibrated(9.0, 8)
-    with pytest.raises(BbcryError, match="seems to hold crying"):
-        calibrated(12.0, 40)

@@ -64,7 +64,13 @@ def test_a_teacher_of_another_kind_or_with_missing_weights_is_refused(tiny_wav2v
 
 def test_the_digest_covers_every_setting_that_changes_the_model(tmp_path):
     own = set(BbcryConfig().to_dict()) - set(transformers.PreTrainedConfig().to_dict())
-    assert own - set(DIGEST_SETTINGS[-1]) == {"cry_threshold", "dropout", "format_version", "reason_thresholds"}
+    assert own - set(DIGEST_SETTINGS[-1]) == {
+        "cry_threshold",
+        "dropout",
+        "format_version",
+        "license",
+        "reason_thresholds",
+    }
     folder = shutil.copytree(bbcry_hf.checkpoint_path(), tmp_path / "copy")
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | {"conv_band_stride": [1, 2, 2, 1, 2, 1]}))
