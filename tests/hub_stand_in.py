@@ -8,7 +8,8 @@ from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote, urlsplit
 
 TOKEN = "hf_test_token"
-OWNER = "owner"
+OWNER = "owner"  # a free account
+LICENCES = ("apache-2.0", "cc-by-4.0", "cc-by-sa-4.0", "mit", "unknown")
 
 
 def hub_handler():
@@ -66,6 +67,9 @@ def hub_handler():
         def do_POST(self):
             body, host = self.rfile.read(int(self.headers["Content-Length"])), f"http://{self.headers['Host']}"
             if self.path == "/api/validate-yaml":
+                licence = re.search("^license: (.*)", json.loads(body)["content"], re.MULTILINE)
+                if licence and licence[1] not in LICENCES:
+                    return self.answer({"errors": [{"message": f'"license" must be one of {LICENCES}'}]}, 400)
                 return self.answer({"errors": [], "warnings": []})
             if self.headers["Authorization"] != f"Bearer {TOKEN}":
                 return self.answer({"error": "Invalid credentials"}, 401)
@@ -73,6 +77,8 @@ def hub_handler():
                 request = json.loads(body)
                 if request["organization"] != OWNER:
                     return self.answer({"error": "No rights"}, 403)
+                if request.get("sdk") == "gradio" and request.get("hardware") != "zero-a10g":
+                    return self.answer({"error": "Gradio Spaces require a paid plan"}, 402)
                 name = f"{OWNER}/{request['name']}"
                 status = 409 if name in self.repos else 200
                 self.repos.setdefault(
@@ -80,6 +86,8 @@ def hub_handler():
                     {"files": {}, "private": bool(request.get("private")) or request.get("visibility") == "private"},
                 )
                 return self.answer({"url": f"{host}/{'spaces/' * (request.get('type') == 'space')}{name}"}, status)
+            if self.path.endswith("/hardware"):
+                return self.answer({"stage": "BUILDING", "hardware": {"requested": json.loads(body)["flavor"]}})
             if "/preupload/" in self.path:
                 files = json.loads(body)["files"]
                 mode = {True: "lfs", False: "regular"}

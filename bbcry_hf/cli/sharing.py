@@ -61,6 +61,9 @@ def publish(
         bool, typer.Option("--space", help="Publish the web page as a Space that runs this model.")
     ] = False,
     licence: Annotated[str | None, typer.Option("--license", help="The Hub's name for the weights' licence.")] = None,
+    hardware: Annotated[
+        str | None, typer.Option(help="The Space's hardware. A free account needs zero-a10g.  [default: cpu-basic]")
+    ] = None,
     examples: Examples = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only write the folder that would be uploaded.")] = False,
     out: Annotated[Path | None, typer.Option(help="That folder.")] = None,
@@ -70,12 +73,13 @@ def publish(
 
     if dry_run != (out is not None):
         raise BbcryError("--dry-run and --out go together")
-    if examples and not space:
-        raise BbcryError("--examples are for the web page, and go with --space")
+    if (examples or hardware) and not space:
+        raise BbcryError("--examples and --hardware are for the web page, and go with --space")
     if out is None:
-        say(f"Published, and read back whole: {upload.publish(model, repo_id, private, space, licence, examples)}")
+        address = upload.publish(model, repo_id, private, space, licence, examples, hardware)
+        say(f"Published, and read back whole: {address}")
     else:
         say(
-            *map(str, upload.stage(model, repo_id, out, space, licence, examples)),
+            *map(str, upload.stage(model, repo_id, out, space, licence, examples, hardware)),
             f"Nothing was uploaded. The folder is {out}.",
         )

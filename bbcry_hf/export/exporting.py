@@ -55,13 +55,17 @@ def export_model(model: str, paths: Sequence[str], out: Path | None = None) -> t
         if source.labels[0] == NO_CRY:
             copy_checkpoint(source, staged)
         else:
-            detector = load_torch_model(SHIPPED / DEFAULT_MODEL)
-            with no_weight_bars():
-                load_torch_model(source.folder).with_detector(detector).save_pretrained(staged)
+            save_with_detector(source, staged)
         check_nothing_is_lost(staged, folder)
         exports = export_checkpoint(staged, clips)
         copy_files(staged, folder)
     return folder, exports
+
+
+def save_with_detector(source: Checkpoint, folder: Path) -> None:
+    detector = load_torch_model(SHIPPED / DEFAULT_MODEL)
+    with no_weight_bars():
+        load_torch_model(source.folder).with_detector(detector).save_pretrained(folder)
 
 
 def check_nothing_is_lost(staged: Path, folder: Path) -> None:

@@ -4,6 +4,8 @@ import shutil
 from importlib import metadata
 from pathlib import Path
 
+from huggingface_hub import SpaceCard
+
 from .. import __version__
 from ..audio.example import CREDITS_NAME, example_recordings
 from ..errors import needs_extra
@@ -13,16 +15,21 @@ from ..names import SHIPPED_MODELS
 from .staging import stage_model
 
 LINKED = ("modeling", "space")
+ZERO_GPU_PYTHON = "3.12.12"  # ZeroGPU runs only certain versions
 SPACE_FILES = ("README.md", "app.py", "requirements.txt")
 
 
-def stage_space(model: str, repo_id: str, folder: Path, examples: Path | None = None) -> None:
+def stage_space(model: str, repo_id: str, folder: Path, examples: Path | None = None, zero_gpu: bool = False) -> None:
     if examples:
         for file in (*example_recordings(examples), examples / CREDITS_NAME):
             copy_file(file, folder / "examples" / file.name)
     folder.mkdir(parents=True, exist_ok=True)
     for name in SPACE_FILES:
         shutil.copyfile(package_folder("space") / name, folder / name)
+    if zero_gpu:
+        card = SpaceCard.load(folder / "README.md")
+        card.data["python_version"] = ZERO_GPU_PYTHON
+        card.save(folder / "README.md")
     write_wheel(folder)
     if model not in SHIPPED_MODELS:
         stage_model(model, repo_id, folder / "model")

@@ -8,6 +8,7 @@ from ..audio.example import synthetic_cry
 from ..errors import needs_extra
 from ..export.copying import copy_checkpoint
 from ..files import write_json, write_text
+from ..names import NO_CRY
 from ..runtime.checkpoint import EVIDENCE_NAME, HEARD_NAME, Checkpoint
 from .card import model_card
 
@@ -17,7 +18,14 @@ PRIVATE_EVIDENCE = ("seen_groups", "run")
 
 def stage_model(model: str, repo_id: str, folder: Path, licence: str | None = None) -> None:
     source = Checkpoint.open(model)
-    copy_checkpoint(source, folder)
+    if source.labels[0] == NO_CRY:
+        copy_checkpoint(source, folder)
+    else:  # or it would name a reason for any sound
+        with needs_extra("export"):
+            from ..export.exporting import save_with_detector
+
+        save_with_detector(source, folder)
+        source = Checkpoint.open(folder)
     (folder / HEARD_NAME).unlink(missing_ok=True)  # it would tell anyone who has a recording that it was used
     if source.evidence:
         public = {key: value for key, value in to_builtins(source.evidence).items() if key not in PRIVATE_EVIDENCE}

@@ -3,8 +3,9 @@
 import filecmp
 import tempfile
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import HfApi, get_token
+from huggingface_hub import HfApi, RepoCard, SpaceHardware, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import httpx, validate_repo_id
 
@@ -16,6 +17,7 @@ from ..runtime.classifier import load
 from .space import stage_space
 from .staging import stage_model
 
+ZERO_GPU = SpaceHardware.ZERO_A10G.value
 # Left from an earlier upload, these would be loaded with the new weights.
 REPLACED = ["onnx/*.onnx", EVIDENCE_NAME, CRIES_NAME, "model/*", "examples/*", "bbcry_hf-*.whl"]
 
@@ -27,19 +29,22 @@ def stage(
     space: bool = False,
     licence: str | None = None,
     examples: Path | None = None,
+    hardware: str | None = None,
 ) -> list[Path]:
     """Writes what would be uploaded, and returns its files. Needs no network, unless `model` is on the Hub."""
     try:
         validate_repo_id(repo_id)
     except HFValidationError as error:
         raise BbcryError(f"{repo_id!r} is not a repository id such as owner/bbcry-v4") from error
+    if hardware and hardware not in (choices := [choice.value for choice in SpaceHardware]):
+        raise BbcryError(f"the Hub has no hardware {hardware!r}; choose from {', '.join(choices)}")
     if folder.exists() and any(folder.iterdir()):
         raise BbcryError(
             f"{folder} is not empty; give a new folder, so that nothing else is taken for part of the upload"
         )
     load(model)  # refuses a damaged checkpoint
     if space:
-        stage_space(model, repo_id, folder, examples)
+        stage_space(model, repo_id, folder, examples, hardware == ZERO_GPU)
     else:
         stage_model(model, repo_id, folder, licence)
     return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
@@ -52,6 +57,7 @@ def publish(
     space: bool = False,
     licence: str | None = None,
     examples: Path | None = None,
+    hardware: str | None = None,
 ) -> str:
     """Returns the repository's address. Running it again is safe."""
     if get_token() is None:
@@ -59,15 +65,17 @@ def publish(
     api, kind = HfApi(), "space" if space else "model"
     with tempfile.TemporaryDirectory() as temporary:
         staged, returned = Path(temporary, "staged"), Path(temporary, "returned")
-        files = stage(model, repo_id, staged, space, licence, examples)
+        files = stage(model, repo_id, staged, space, licence, examples, hardware)
         try:
-            url = api.create_repo(
-                repo_id, private=private, repo_type=kind, exist_ok=True, space_sdk="gradio" if space else None
-            )
+            check_card(staged / "README.md", kind)
+            settings: dict[str, Any] = {"space_sdk": "gradio", "space_hardware": hardware} if space else {}
+            url = api.create_repo(repo_id, private=private, repo_type=kind, exist_ok=True, **settings)
             if private and not api.repo_info(url.repo_id, repo_type=kind).private:
                 raise BbcryError(
                     f"{url.repo_id} already exists and is public, so nothing was uploaded; make it private first"
                 )
+            if hardware:  # a Space that was there already would keep its own
+                api.request_space_hardware(url.repo_id, SpaceHardware(hardware))
             commit = api.upload_folder(
                 repo_id=url.repo_id,
                 repo_type=kind,
@@ -93,10 +101,24 @@ def publish(
     return str(url)
 
 
+def check_card(path: Path, kind: str) -> None:
+    """Before a repository is made, since the Hub would refuse the upload and leave it empty."""
+    try:
+        RepoCard.load(path).validate(kind)
+    except ValueError as error:
+        raise BbcryError(f"the Hub refuses the card, so nothing was made; check --license: {error!s:.400}") from error
+
+
 def refusal(error: HfHubHTTPError, repo_id: str) -> str:
     status = error.response.status_code
     if status == 401:
         return "the Hub does not accept the token: run `hf auth login` with one that may write"
+    if status == 402:
+        return (
+            "the Hub wants a paid plan for this. A free account may have two Gradio Spaces, and only on ZeroGPU: "
+            f"give --hardware {ZERO_GPU}"
+        )
     if status in (403, 404):
         return f"the token has no permission to write to {repo_id}: check the owner's name and the token's rights"
-    return f"the Hub answered {status} ({error.server_message or 'no reason given'}); it is safe to run this again"
+    advice = "; it is safe to run this again" if status == 429 or status >= 500 else ""
+    return f"the Hub answered {status} ({error.server_message or 'no reason given'}){advice}"

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, bbcry, json_lines, needs_program, python, without_modules
+from helpers import ROOT, bbcry, ffmpeg, json_lines, needs_program, python, without_modules
 from hub_stand_in import TOKEN
 from huggingface_hub import ModelCard
 
@@ -14,7 +14,10 @@ MODEL_FILES = {
     "README.md",
     "config.json",
     "configuration_bbcry.py",
+    "cries.npz",
     "encoder.py",
+    "network.py",
+    "windows.py",
     "evidence.json",
     "front_ends.py",
     "model.safetensors",
@@ -37,7 +40,8 @@ def test_a_published_model_loads_every_way_and_its_cards_snippets_run(hub, cry_f
         for secret in (TOKEN, f"{ROOT}/", "site-packages", "seen_groups")
     )
 
-    shutil.copy(cry_file, tmp_path / "recording.wav")
+    phones = tmp_path / "recording.m4a"
+    ffmpeg("-i", cry_file, "-ar", 44100, "-ac", 2, phones)
     with_transformers, with_package = re.findall(r"```python\n(.*?)```", files["README.md"].decode(), re.DOTALL)
     auto = "print(AutoModel.from_pretrained('owner/bbcry-v4', trust_remote_code=True).config)"
     out = python(
@@ -47,9 +51,9 @@ def test_a_published_model_loads_every_way_and_its_cards_snippets_run(hub, cry_f
     )
     assert "'label': 'pain'" in out
     assert '"model_type": "bbcry"' in out
-    expected = bbcry_hf.load("bbcry-v4").classify(cry_file).cry_probability
+    expected = bbcry_hf.load("bbcry-v4").classify(phones).cry_probability
     assert float(python(with_package, env=hub.env, cwd=tmp_path).split()[1]) == pytest.approx(expected)
-    (verdict,) = json_lines(bbcry("classify", cry_file, "--model", "owner/bbcry-v4", "--json", env=hub.env).stdout)
+    (verdict,) = json_lines(bbcry("classify", phones, "--model", "owner/bbcry-v4", "--json", env=hub.env).stdout)
     assert verdict["cry_probability"] == pytest.approx(expected)
 
 
@@ -68,8 +72,11 @@ def test_failures_are_clear_and_running_again_is_safe(hub):
     for _ in range(2):
         bbcry("publish", "bbcry-edge", "owner/edge", env=hub.env)
         assert set(hub.repos["owner/edge"]["files"]) == MODEL_FILES
-    bbcry("publish", "bbcry-edge", "owner/page", "--space", "--private", env=hub.env)
+    assert ("--license" in refusal("owner/typo", "--license", "cc-by-4"), "owner/typo" in hub.repos) == (True, False)
+    assert "--hardware zero-a10g" in refusal("owner/page", "--space")
+    bbcry("publish", "bbcry-edge", "owner/page", "--space", "--private", "--hardware", "zero-a10g", env=hub.env)
     assert hub.repos["owner/page"]["private"]
+    assert b"python_version: 3.12" in hub.repos["owner/page"]["files"]["README.md"]
     assert {name.rpartition(".")[2] for name in hub.repos["owner/page"]["files"]} == {"md", "py", "txt", "whl"}
 
 
@@ -99,7 +106,8 @@ trainer.push_to_hub()
 """
     python(source, env=hub.env, cwd=tmp_path)
     assert set(hub.repos["owner/student"]["files"]) == {name for name in MODEL_FILES if "onnx" not in name} - {
-        "evidence.json"
+        "evidence.json",
+        "cries.npz",
     }
     load = (
         "import numpy, transformers; print(transformers.pipeline("
