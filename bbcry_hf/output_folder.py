@@ -1,6 +1,7 @@
 """Writes results that people go on to edit, such as label files, and never over a file that they made or changed."""
 
 import hashlib
+import json
 import logging
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from .text import printable
 logger = logging.getLogger(__name__)
 
 LEDGER_NAME, LEDGER_HEADER = ".bbcry-written", b"format_version 1\n"
+RECORDINGS_NAME = ".recordings.json"
 
 
 class OutputFolder:
@@ -35,6 +37,10 @@ class OutputFolder:
             logger.warning("%s", printable(f"{wanted} is yours or has been edited, so the new one is {path.name}"))
         return path
 
+    def is_unedited(self, path: Path) -> bool:
+        """Whether Bbcry wrote this file, and nobody has changed it."""
+        return mark_of(path, path.read_bytes()) in self._marks
+
     def _may_replace(self, path: Path, content: bytes) -> bool:
         if not path.is_file():
             return not path.is_dir()
@@ -52,6 +58,14 @@ class OutputFolder:
 
 def mark_of(path: Path, content: bytes) -> bytes:
     return hashlib.sha256(encoded(path.name) + content).hexdigest().encode()
+
+
+def scanned_files(folder: Path) -> dict[str, Path]:
+    """The recording behind each name in a scan's folder: its label files' name, and its path as `scan` was given it."""
+    try:
+        return {name: Path(path) for name, path in json.loads((folder / RECORDINGS_NAME).read_bytes())["paths"].items()}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
 
 
 def write_output(path: Path, content: str | bytes) -> Path:

@@ -159,8 +159,7 @@ class BbcryForAudioClassification(PreTrainedModel):
         window_logits, *kept = self._in_passes([window for windows in per_clip for window in windows], keeps_states)
 
         logits = torch.stack([self.pool(clip_logits) for clip_logits in window_logits.split(counts)])
-        label_ids = self.config.label_ids
-        logits = logits[:, [label_ids.index(number) for number in sorted(label_ids)]]
+        logits = self.in_id_order(logits)
         found: dict[str, Any] = {"logits": logits}
         if labels is not None:
             found["loss"] = F.cross_entropy(logits, labels.reshape(-1).long())
@@ -207,6 +206,11 @@ class BbcryForAudioClassification(PreTrainedModel):
     def score_windows(self, windows: Tensor) -> Tensor:
         """(windows, 16000) to (windows, labels), with `no_cry` first wherever its id is."""
         return self.run_windows(windows).outputs
+
+    def in_id_order(self, logits: Tensor) -> Tensor:
+        """Columns in the order of `config.labels`, rearranged into that of `id2label`."""
+        label_ids = self.config.label_ids
+        return logits[:, [label_ids.index(number) for number in sorted(label_ids)]]
 
     def to_logits(self, outputs: Tensor) -> Tensor:
         """Normalises the reasons among themselves, so that doubt about why never lowers the odds of a cry."""

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ..errors import BbcryError, needs_extra
 from ..names import NO_CRY
 from ..text import span
 from .output import CorpusArgument, Json, Labels, complain, renamings, say, say_json, say_table
@@ -19,7 +20,16 @@ def inspect(corpus: CorpusArgument, label: Labels = None, json: Json = False) ->
     from ..corpora import read_corpus
     from ..corpora.audit import MIN_GROUPS, audit_corpus
 
-    summary = audit_corpus(read_corpus(corpus, renamings(label))).summary()
+    source = read_corpus(corpus, renamings(label))
+    summary = audit_corpus(source).summary()
+    if len({clip.part for clip in source.clips}) > 1 and not summary["unreadable"]:
+        try:
+            with needs_extra("train"):
+                from ..evaluation.heard import copies_across_parts
+        except BbcryError as error:
+            complain(f"the corpus's own splits were not searched for shared audio: {error}")
+        else:
+            summary["copies_across_splits"] = copies_across_parts(source.clips)
     if json:
         say_json(summary)
     else:
@@ -39,6 +49,10 @@ def inspect(corpus: CorpusArgument, label: Labels = None, json: Json = False) ->
             say(f"Too few groups to test (fewer than {MIN_GROUPS}): {', '.join(summary['too_few_groups'])}")
         for paths in summary["duplicates_across_groups"]:
             say(f"The same audio in different groups: {', '.join(paths)}")
+        for group, parts in summary["groups_across_splits"].items():
+            say(f"LEAK: {group} is in the corpus's own {' and '.join(parts)} splits.")
+        for path in summary.get("copies_across_splits", ()):
+            say(f"LEAK: the sound of {path} is in another of the corpus's own splits too.")
         if summary["caution"]:
             say(summary["caution"])
     for path, warnings in summary["damaged"].items():

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import needs_extra
+from ..errors import BbcryError, needs_extra
 from ..names import DEFAULT_MODEL, SHIPPED_MODELS
 from .output import CorpusArgument, Json, Labels, Model, Threads, renamings, say, say_json, say_results, say_tables
 
@@ -17,6 +17,9 @@ app = typer.Typer()
 def evaluate(
     corpus: CorpusArgument,
     model: Model = DEFAULT_MODEL,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Measure this table of predictions, in place of a model.")
+    ] = None,
     label: Labels = None,
     conditions: Annotated[
         bool, typer.Option("--conditions", help="Also measure in rooms and noise, and through codecs.")
@@ -28,19 +31,48 @@ def evaluate(
     threads: Threads = None,
     json: Json = False,
 ) -> None:
-    """Measure a model on groups that it never heard, beside controls."""
+    """Measure a model on groups that it never heard, beside controls.
+
+    The model may be any audio classifier of transformers.
+    """
     from msgspec import to_builtins
 
     with needs_extra("train"):
         from ..corpora import read_corpus
+        from ..corpora.audit import audit_corpus
+        from ..evaluation.episodes import episodes_table, measure_episodes
         from ..evaluation.measure import evaluate_unseen
+        from ..evaluation.outside import measure_predictions
+        from ..evaluation.prediction_table import read_predictions
         from ..evaluation.robustness import measure_robustness, plot_against_snr, robustness_table
         from ..evaluation.scenes import measure_nights, nights_table
+        from ..runtime.checkpoint import is_stock_model
         from ..runtime.classifier import load
 
-    classifier, source = load(model, threads), read_corpus(corpus, renamings(label))
+    source = read_corpus(corpus, renamings(label))
+    if predictions or is_stock_model(model):
+        if conditions or nights:
+            raise BbcryError("--conditions and --nights need a Bbcry model")
+        audit_corpus(source).require_readable()
+        if predictions:
+            given = read_predictions(predictions, source)
+        else:
+            from ..training.stock_predictions import stock_predictions
+
+            given = stock_predictions(model, source.clips)
+        results = measure_predictions(source, given)
+        if json:
+            say_json(to_builtins(results))
+        else:
+            say_results(results)
+        return
+
+    classifier = load(model, threads)
     clips, results = evaluate_unseen(classifier, source)
     tables, more = [], {}
+    if episodes := measure_episodes(classifier, source, clips):
+        more["episodes"] = episodes
+        tables.append(episodes_table(episodes))
     if conditions:
         more["robustness"] = measure_robustness(classifier, source, clips)
         plot = plot_against_snr(more["robustness"], Path(model).name, plot)

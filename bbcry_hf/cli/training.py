@@ -1,5 +1,6 @@
 """`bbcry train` and `bbcry study`."""
 
+import json
 import os
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,9 +13,7 @@ from .output import CorpusArgument, Labels, renamings, say, say_results, say_tab
 app = typer.Typer()
 
 Out = Annotated[Path, typer.Option(help="The run's folder. Give the same one again to resume.")]
-RecipeFile = Annotated[
-    Path | None, typer.Option(help="A TOML recipe.  [default: the paper's settings]", show_default=False)
-]
+RecipeFile = Annotated[Path | None, typer.Option(help="A TOML recipe.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting, such as stages.epochs=10.")
 ]
@@ -36,6 +35,10 @@ def is_main_process() -> bool:
 def train(
     corpus: CorpusArgument,
     out: Out = Path("runs/model"),
+    start: Annotated[
+        str | None,
+        typer.Option("--from", metavar="MODEL", help="Adapt this model to your labels, and keep its detector."),
+    ] = None,
     recipe: RecipeFile = None,
     changes: Changes = None,
     split: SplitKind = None,
@@ -53,7 +56,8 @@ def train(
         from ..training.recipe import read_recipe
 
     show_progress_messages()
-    settings = read_recipe(recipe, all_changes(changes, split))
+    starting = [f"start={json.dumps(start, ensure_ascii=False)}"] if start else []
+    settings = read_recipe(recipe, [*all_changes(changes, split), *starting])
     cost = None
     if max_size is None and max_latency is None:
         folder = pipeline.train(read_corpus(corpus, renamings(label)), settings, out)
@@ -75,6 +79,9 @@ def study(
     split: SplitKind = None,
     label: Labels = None,
     folds: Annotated[int | None, typer.Option(min=2, help="Use this many folds in place of one split.")] = None,
+    seeds: Annotated[
+        int, typer.Option(min=1, help="Train everything this many times. The intervals include them.")
+    ] = 3,
     uncached: Annotated[bool, typer.Option("--uncached", help="Also train v4 the slow way, to compare.")] = False,
 ) -> None:
     """Run the paper's experiments on a corpus, and write a report."""
@@ -84,8 +91,8 @@ def study(
         from ..training.recipe import read_recipe
 
     show_progress_messages()
-    settings = read_recipe(recipe, all_changes(changes, split))
-    results = run_study(read_corpus(corpus, renamings(label)), settings, out, folds, uncached)
+    settings = read_recipe(recipe, all_changes(changes, split), as_in_paper=True)
+    results = run_study(read_corpus(corpus, renamings(label)), settings, out, folds, uncached, seeds)
     if results:
         say_tables(study_tables(results))
         say(

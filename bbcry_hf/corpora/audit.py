@@ -47,6 +47,7 @@ class Audit:
         labels = {
             label: {"clips": len(groups), "groups": len(set(groups))} for label, groups in sorted(by_label.items())
         }
+        cautions = self.corpus.cautions + ([] if self.corpus.has_real_groups else [UNGROUPED_CAUTION])
         durations = list(self.durations_s.values()) or [0.0]
         return {
             "name": self.corpus.name,
@@ -69,11 +70,21 @@ class Audit:
             "duplicates_across_groups": [
                 [clips[index].path for index in same] for same in self.copies if len({clips[i].group for i in same}) > 1
             ],
+            "groups_across_splits": groups_across_splits(self.corpus),
             "too_few_groups": [label for label, counts in labels.items() if counts["groups"] < MIN_GROUPS],
             "unreadable": self.unreadable,
             "damaged": self.damaged,
-            "caution": None if self.corpus.has_real_groups else UNGROUPED_CAUTION,
+            "caution": " ".join(cautions) or None,
         }
+
+
+def groups_across_splits(corpus: Corpus) -> dict[str, list[str]]:
+    """The groups that the corpus's own splits share, each with those splits."""
+    parts = defaultdict(set)
+    for clip in corpus.clips:
+        if clip.part:
+            parts[clip.group].add(clip.part)
+    return {group: sorted(names) for group, names in sorted(parts.items()) if len(names) > 1}
 
 
 def audit_corpus(corpus: Corpus) -> Audit:

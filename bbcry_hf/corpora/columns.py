@@ -20,6 +20,7 @@ YES_OR_NO = dict.fromkeys(("1", "1.0", "true", "yes", "y"), SOME_CRY) | dict.fro
 # The widest first: where a table has both, keeping recordings apart would not keep infants apart.
 GROUP_WORDS = ("group", "infant", "baby", "child", "speaker", "subject", "participant", "patient", "recording")
 GROUPS = tuple(word + ending for word in GROUP_WORDS for ending in ("", "_id", "id"))
+SESSIONS, PARTS = ("day", "date", "session", "session_id"), ("split", "set", "subset", "partition")
 TIME_WORDS = {
     "start": "start|onset|begin|beginning|from|tmin|xmin",
     "end": "end|stop|to|tmax|xmax",
@@ -44,6 +45,8 @@ class Columns:
     group: str | None
     times: dict[str, TimeColumn]
     """By their part: `start`, `end` and `duration`."""
+    session: str | None = None
+    part: str | None = None
 
     @classmethod
     def find(cls, header: Sequence[str]) -> Self | None:
@@ -51,7 +54,14 @@ class Columns:
         path, label = first_of(PATHS, header), first_of(LABELS + YES_OR_NO_LABELS, header)
         if path is None or label is None:
             return None
-        return cls(path, label, first_of(GROUPS, header), time_columns(header))
+        return cls(
+            path,
+            label,
+            first_of(GROUPS, header),
+            time_columns(header),
+            first_of(SESSIONS, header),
+            first_of(PARTS, header),
+        )
 
     def read_label(self, cell: str) -> str:
         label = normal_label(cell)

@@ -18,6 +18,11 @@ UNGROUPED_CAUTION = (
     "Each file is its own group, so nothing rules out one infant, or pieces of one recording, on both sides of a split."
     " Figures may then measure memory of voices and rooms, and they prove no reason."
 )
+MODEL_LABELLED_CAUTION = "Labels from `bbcry scan` that nobody has corrected are model-labelled, and prove nothing."
+ONE_BABY_CAUTION = (
+    "All of this is one baby or one recording, so it is split by time. "
+    "The figures are about that baby at other times, and say nothing of other babies."
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,9 @@ class Clip:
     """For making choices: always in validation, where it stands for sources that a model never heard."""
     model_label: str | None = None
     """What a model made of an `unsure` clip. It may be trained on, and is never used for measuring."""
+    part: str = ""
+    """The corpus's own split, such as `train`. Only `inspect` looks at it."""
+    session: str = ""
 
     @property
     def training_label(self) -> str:
@@ -88,6 +96,13 @@ def load_clips(clips: Sequence[Clip]) -> Iterator[Samples]:
 
 
 @dataclass(frozen=True)
+class Annotated:
+    group: str
+    marks: list[tuple[float, float, str]]
+    """Each label's start, end and text, with `not heard` among them."""
+
+
+@dataclass(frozen=True)
 class Corpus:
     name: str
     clips: list[Clip]
@@ -100,19 +115,27 @@ class Corpus:
     credits: list[str] = field(default_factory=list)
     tables: Path | None = None
     """The folder of `yamnet.csv` and `noisy.csv`, for the open audio."""
+    cautions: list[str] = field(default_factory=list)
+    annotated: dict[str, Annotated] = field(default_factory=dict)
+    """By path, the long recordings that came with a label file."""
+    fixed_labels: list[str] | None = None
+    """A model's labels, where they don't follow from the clips."""
 
     @cached_property
     def labels(self) -> list[str]:
         """The labels of a model trained on it."""
+        if self.fixed_labels:
+            return self.fixed_labels
         present = {clip.label for clip in self.clips}
         reasons = sorted({clip.label for clip in self.clips if clip.has_reason}) or sorted(present & {SOME_CRY})
         return [NO_CRY, *reasons] if NO_CRY in present else reasons
 
     @cached_property
     def has_real_groups(self) -> bool:
-        """One file a group is no evidence that infants are kept apart, whatever the column is called."""
+        """One clip a group is no evidence that infants are kept apart. Nor is one file, unless it is an infant's."""
         groups, files = {clip.group for clip in self.clips}, {clip.path for clip in self.clips}
-        return EACH_FILE not in self.group_source and len(groups) < len(files)
+        names_infants = not any(word in self.group_source.casefold() for word in ("'recording", "'group"))
+        return EACH_FILE not in self.group_source and len(groups) < len(self.clips if names_infants else files)
 
     def allowed(self, label: str) -> list[bool]:
         """Which of the model's labels are right for a clip with this label."""

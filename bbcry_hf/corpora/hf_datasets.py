@@ -52,7 +52,9 @@ def read_dataset(dataset: Any, name: str = "dataset") -> Corpus:
     """A dataset's own splits are merged: they may not keep infants apart."""
     import datasets
 
+    parts = []
     if isinstance(dataset, dict):
+        parts = [str(part) for part, rows in dataset.items() for _ in range(len(rows))]
         dataset = datasets.concatenate_datasets(list(dataset.values()))
     features = dataset.features
     try:
@@ -73,7 +75,8 @@ def read_dataset(dataset: Any, name: str = "dataset") -> Corpus:
             start_s, end_s = columns.read_times(cells)
             label = columns.read_label(str(names[label] if names else label))
             group = normal_name(str(group)) if columns.group else Path(path).name
-            clips.append(Clip(path, label, group, start_s=start_s, end_s=end_s))
+            part, session = cells.get(columns.part) or (parts[number] if parts else ""), cells.get(columns.session, "")
+            clips.append(Clip(path, label, group, start_s=start_s, end_s=end_s, part=part, session=session))
         columns.check_repeats(rows)
     except ValueError as error:
         raise CorpusError(f"{name} can't be used: {error}") from error

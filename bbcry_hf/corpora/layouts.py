@@ -71,6 +71,12 @@ def is_split_folder(name: str) -> bool:
     return name.casefold() in SPLIT_FOLDERS
 
 
+def part_of(file: str, folder: Path) -> str:
+    """The corpus's own split that the file lies in, if any."""
+    names = [name.casefold() for name in Path(file).relative_to(folder).parts[:-1]]
+    return next((name for name in names if is_split_folder(name) and name != "data"), "")
+
+
 def read_class_folders(folder: Path, files: list[Path]) -> Corpus:
     """`label/file`, or `label/group/file` when every file has a folder for its infant.
 

@@ -4,22 +4,27 @@ import csv
 import io
 import re
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import charset_normalizer
 
 from ..errors import CorpusError
+from ..output_folder import scanned_files
 from .columns import BLANKS, Columns
-from .corpus import Clip, Corpus
+from .corpus import MODEL_LABELLED_CAUTION, Clip, Corpus
 from .labels import normal_label
 
 DELIMITERS = ",;\t|"
 MAX_BYTES = 256 << 20
 
+Found = TypeVar("Found")
+
 
 def read_manifest(path: Path) -> Corpus:
     try:
-        columns, header, lines = read_rows(path)
+        columns, header, lines = read_rows(path, Columns.find, "'path' and 'label'")
         rows = {line: dict(zip(header, cells, strict=False)) for line, cells in lines.items()}
         columns.check_repeats([row for row in rows.values() if row.get(columns.path)])
     except ValueError as error:
@@ -35,26 +40,32 @@ def read_manifest(path: Path) -> Corpus:
     if problems:
         raise CorpusError(f"{path} can't be used:\n" + "\n".join(problems))
     clips.sort(key=lambda clip: (clip.path, clip.start_s))  # the order of rows must not change a split
-    return Corpus(path.stem, clips, group_source=columns.group_source, time_source=columns.time_source)
+    cautions = [MODEL_LABELLED_CAUTION] if "cry_probability" in header else []
+    return Corpus(path.stem, clips, columns.group_source, columns.time_source, cautions=cautions)
 
 
-def read_rows(path: Path) -> tuple[Columns, list[str], dict[int, list[str]]]:
-    """The header, found under any title rows, and the rows with something in them, by line number."""
-    if path.stat().st_size > MAX_BYTES:
-        raise CorpusError(f"{path} is larger than a manifest's limit of {MAX_BYTES >> 20} MB")
-    text = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
+def read_rows(
+    path: Path, find: Callable[[list[str]], Found | None], wanted: str
+) -> tuple[Found, list[str], dict[int, list[str]]]:
+    """What `find` makes of the header, the header, found under any title rows, and the filled rows by line number."""
+    text = read_text(path)
     for delimiter in DELIMITERS:
-        reader = csv.reader(io.StringIO(str(text or ""), newline=None), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
         try:
             rows = ((reader.line_num, [tidy(cell) for cell in cells]) for cells in reader)
             for _, header in rows:
-                if columns := Columns.find(header):
+                if columns := find(header):
                     return columns, header, {line: cells for line, cells in rows if any(cells) and cells != header}
         except csv.Error as error:
             raise CorpusError(f"{path}, line {reader.line_num}: {error}") from error
-    raise CorpusError(f"{path} is not a CSV file with a header row that names 'path' and 'label'")
+    raise CorpusError(f"{path} is not a CSV file with a header row that names {wanted}")
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        raise CorpusError(f"{path} is larger than a manifest's limit of {MAX_BYTES >> 20} MB")
+    guess = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    return str(guess.best() or "").removeprefix("\ufeff")
 
 
 def tidy(cell: str) -> str:
@@ -69,10 +80,12 @@ def parse_row(row: dict[str, str], columns: Columns, folder: Path) -> Clip:
     # "Anna" and "anna." are one infant: told apart, they could land on both sides of a split.
     group = normal_label(row[columns.group]) if columns.group else row[columns.path]
     path, label = find_file(folder, row[columns.path]), columns.read_label(row[columns.label])
-    return Clip(str(path), label, group, start_s=start_s, end_s=end_s)
+    part, session = (normal_label(row.get(name, "")) if name else "" for name in (columns.part, columns.session))
+    return Clip(str(path), label, group, start_s=start_s, end_s=end_s, part=part, session=session)
 
 
 def find_file(folder: Path, text: str) -> Path:
     """The file, whether the manifest was written on Windows or macOS."""
     spellings = [text, *(unicodedata.normalize(form, text.replace("\\", "/")) for form in ("NFC", "NFD"))]
-    return next((folder / spelling for spelling in spellings if (folder / spelling).exists()), folder / text)
+    places = [folder / spelling for spelling in spellings]
+    return next((place for place in places if place.exists()), None) or scanned_files(folder).get(text, folder / text)

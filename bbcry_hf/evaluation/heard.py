@@ -82,6 +82,17 @@ def with_their_groups(clips: Sequence[Clip], heard: Sequence[bool]) -> list[bool
     return [clip.group in groups for clip in clips]
 
 
+def copies_across_parts(clips: Sequence[Clip]) -> list[str]:
+    """The files whose sound another of the corpus's own splits holds too, however it was cut or saved."""
+    names = sorted({clip.part for clip in clips}, key=lambda name: (not name.startswith("train"), name))
+    training, *others = ([clip for clip in clips if clip.part == name] for name in names)
+    record, found = HeardAudio.of(training), []
+    for part in others:
+        found += [clip.path for clip, heard in zip(part, record.among(part), strict=True) if heard]
+        record += HeardAudio.of(part)
+    return list(dict.fromkeys(found))
+
+
 def without_repeats(clips: Sequence[Clip], split: Split, by_group: bool = True) -> tuple[Split, HeardAudio]:
     """The split less any audio that an earlier part of it holds, and the record of training and validation."""
 

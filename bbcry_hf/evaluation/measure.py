@@ -35,7 +35,7 @@ def evaluate_unseen(classifier: Classifier, corpus: Corpus) -> tuple[list[Clip],
     results = measure(classifier, corpus, unseen.clips)
     results.left_out = unseen.left_out
     results.cautions += unseen.cautions
-    if checkpoint.config.get("detector_config"):
+    if checkpoint.config.get("detector_config") or (checkpoint.evidence and checkpoint.evidence.recipe.get("start")):
         name = checkpoint.evidence.detector_name if checkpoint.evidence else None
         detector = Checkpoint.open(name if name in SHIPPED_MODELS else DEFAULT_MODEL)
         results.cautions += detector_cautions(detector, unseen.clips)
@@ -48,7 +48,7 @@ def evaluate_unseen(classifier: Classifier, corpus: Corpus) -> tuple[list[Clip],
 
 
 def cautions(corpus: Corpus, leaky: bool) -> list[str]:
-    found = [LEAKY_CAUTION] if leaky else []
+    found = [LEAKY_CAUTION, *corpus.cautions] if leaky else list(corpus.cautions)
     if not corpus.has_real_groups:
         found.append(UNGROUPED_CAUTION)
     return found

@@ -9,11 +9,12 @@ from msgspec.structs import asdict
 
 from ..corpora import Clip, Corpus
 from ..corpora.audit import MIN_TEST_GROUPS
+from ..corpora.corpus import ONE_BABY_CAUTION
 from ..runtime.decision import Decision
 from ..runtime.evidence import Answers, Classification, Figure, Reasons
 from .controls import run_controls
 from .detection import calibration_error
-from .intervals import auc, column, figure, share, sure_figure
+from .intervals import auc, by_group_and_seed, column, figure, share, sure_figure
 from .metrics import accuracy, balanced_accuracy, confusion_matrix, macro_f1
 
 NOT_HEARD, UNSURE_OF_REASON = "(no cry heard)", "(unsure)"
@@ -25,8 +26,9 @@ def mean_auc(targets: np.ndarray, probabilities: np.ndarray) -> float:
 
 
 def classification_figures(clips: Sequence[Clip], labels: list[str], probabilities: np.ndarray) -> Classification:
-    """`probabilities` is (clips, labels)."""
-    groups, targets = column(clips, "group"), np.array([labels.index(clip.label) for clip in clips])
+    """`probabilities` is (clips, labels), or that for several seeds, one below the other."""
+    groups = by_group_and_seed(clips, len(probabilities))
+    targets = np.resize([labels.index(clip.label) for clip in clips], len(probabilities))
     predictions = probabilities.argmax(1)
 
     def from_matrix(statistic: Callable[[np.ndarray], float]) -> Figure:
@@ -64,6 +66,8 @@ def reason_figures(
     figures = classification_figures(clips, labels, probabilities)
     controls = control_figures(corpus, clips, labels)
     doubts = doubts_about(figures, controls, leaky, corpus.has_real_groups)
+    if ONE_BABY_CAUTION in corpus.cautions:
+        doubts.append("all of it is one baby")
     return Reasons(**asdict(figures), labels=labels, controls=controls, proven=not doubts, doubts=doubts)
 
 

@@ -48,10 +48,15 @@ def unseen_clips(checkpoint: Checkpoint, clips: Sequence[Clip]) -> Unseen:
     return unseen
 
 
+def heard_count(checkpoint: Checkpoint, clips: Sequence[Clip]) -> int | None:
+    """How many of the clips are of groups that the model has heard. None if it has no record."""
+    record = read_heard(checkpoint)
+    return sum(with_their_groups(clips, record.among(clips))) if record else None
+
+
 def detector_cautions(detector: Checkpoint, clips: Sequence[Clip]) -> list[str]:
     """For a model that took its detector from another, which has a past of its own."""
-    record = read_heard(detector)
-    count = sum(with_their_groups(clips, record.among(clips))) if record else 0
+    count = heard_count(detector, clips)
     if not count:
         return []
     return [

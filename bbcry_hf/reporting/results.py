@@ -16,6 +16,7 @@ LEFT_OUT_CAUSES = {
     "heard_audio": "hold audio that the model was trained or tuned on",
     "group_of_heard_audio": "are of the same groups as those",
     "heard_group_name": "are of groups with the names of ones that the model heard",
+    "no_prediction": "have no prediction",
     "repeats_training": "are of groups that repeat audio of the training or validation split",
 }
 
@@ -32,6 +33,8 @@ def result_tables(results: Results) -> list[Table]:
     tables = [
         detection_table("Hearing a cry", results.detection, {"teacher": teacher.detection, "YAMNet": results.yamnet})
     ]
+    if not (results.detection.cries or results.detection.other_sounds):  # someone else's model of reasons alone
+        tables.clear()
     if results.noisy:
         title = "Hearing a cry in a room at 0 dB SNR"
         tables.append(detection_table(title, results.noisy, {"YAMNet": results.yamnet_noisy}))

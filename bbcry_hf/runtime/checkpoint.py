@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -72,6 +73,16 @@ def checkpoint_path(name: str | os.PathLike[str] = DEFAULT_MODEL) -> str:
     if not (isinstance(name, str) and is_hub_id(name)):
         raise CheckpointError(f"there is no model {name}: give {' or '.join(SHIPPED_MODELS)}, a folder or a Hub id")
     return str(download(name, "model", CheckpointError, ["*.json", "*.safetensors", "*.onnx", CRIES_NAME]))
+
+
+def is_stock_model(name: str) -> bool:
+    """Whether it is a transformers model of another architecture."""
+    folder = SHIPPED / name if name in SHIPPED_MODELS else Path(name)
+    if not folder.is_dir() and is_hub_id(name):
+        folder = download(name, "model", CheckpointError, [CONFIG_NAME])
+    with suppress(OSError, ValueError, AttributeError):  # opening it as a checkpoint will say what is wrong
+        return json.loads((folder / CONFIG_NAME).read_bytes()).get("model_type", "bbcry") != "bbcry"
+    return False
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

@@ -12,9 +12,9 @@ import msgspec
 
 from ..errors import BbcryError
 from ..files import write_json
-from ..output_folder import OutputFolder
+from ..output_folder import RECORDINGS_NAME, OutputFolder, scanned_files
 from ..text import printable
-from .formats import as_csv, as_diary, free_name, label_texts
+from .formats import as_csv, as_diary, free_name, label_texts, spreadsheet_text
 from .night import Night
 from .segments import SEAM_S, seconds_between
 
@@ -99,10 +99,17 @@ class Diary:
         texts = {"diary.html": as_diary(nights, self.folder), "episodes.csv": as_csv(nights)}
         taken = {name.casefold() for entry in entries for name in entry.label_names.values()}
         failures, outputs, written = [], OutputFolder(self.folder), []
+        paths = scanned_files(self.folder)
         for path, entry in self._entries.items():
             if path not in self._stored:
-                texts |= name_labels(entry, taken)
+                for name, recording in name_labels(entry, taken).items():
+                    texts |= label_texts(recording, name)
+                    if (source := Path(recording.title)).is_file():
+                        paths |= dict.fromkeys((spreadsheet_text(recording.title), name), source.absolute())
                 write_json(path, msgspec.to_builtins(entry))
+        if paths:  # so that the label files and the CSV can be read back as a corpus
+            stored = {"format_version": FORMAT_VERSION, "paths": {name: str(path) for name, path in paths.items()}}
+            write_json(self.folder / RECORDINGS_NAME, stored)
         for path in self._gone:  # only now that their successors are safe
             path.unlink(missing_ok=True)
         for name, text in texts.items():
@@ -154,12 +161,13 @@ def order_of(night: Night) -> tuple[bool, float, str]:
     return night.start is None, night.start.timestamp() if night.start else 0, night.title
 
 
-def name_labels(entry: Entry, taken: set[str]) -> dict[str, str]:
-    texts: dict[str, str] = {}
+def name_labels(entry: Entry, taken: set[str]) -> dict[str, Night]:
+    """The recordings that get label files, by those files' name."""
+    named = {}
     for recording in [entry.night] if entry.night.files is None else entry.night.files:
         if recording.duration_s and not recording.error:
             key = Path(recording.title).name if entry.night.files is None else str(recording.start)
             name = entry.label_names.setdefault(key, free_name(recording.title, taken))
             taken.add(name.casefold())
-            texts |= label_texts(recording, name)
-    return texts
+            named[name] = recording
+    return named

@@ -46,7 +46,9 @@ def study_tables(results: dict[str, Any]) -> list[Table]:
                 [name, decimal(found["macro_f1_difference"]), found["outcome"]]
                 for name, found in results["comparisons"].items()
             ],
-            "The interval is over test groups. It leaves out the luck of training, which ran with one seed.",
+            f"The interval is over test groups and {results['seeds']} seeds."
+            if results["seeds"] > 1
+            else "The interval is over test groups. It leaves out the luck of training, which ran with one seed.",
         ),
         Table(
             "Table 3: fewer layers",

@@ -10,9 +10,9 @@ from msgspec import to_builtins
 
 from ..corpora import Clip, Corpus, fold_splits, split_clips
 from ..corpora.audit import audit_corpus
-from ..errors import CorpusError
+from ..errors import BbcryError, CorpusError
 from ..evaluation.heard import without_repeats
-from ..evaluation.intervals import column, sure_figure
+from ..evaluation.intervals import by_group_and_seed, sure_figure
 from ..evaluation.measure import cautions
 from ..evaluation.metrics import confusion_matrix, macro_f1
 from ..evaluation.reasons import classification_figures, control_figures
@@ -21,6 +21,7 @@ from ..output_folder import write_output
 from ..reporting.results import left_out_sentence
 from ..training.recipe import Recipe
 from ..training.run import Run
+from ..training.wav2vec2 import has_base_layout
 from .experiments import SMALLEST, UNCACHED, SplitScorer, describe_models, train_models
 from .presentation import report_page
 
@@ -29,9 +30,11 @@ PROPOSED, RIVALS = "adaptive KD", ("normal KD", "logits-only KD", "student alone
 
 
 def run_study(
-    corpus: Corpus, recipe: Recipe, folder: Path, folds: int | None = None, uncached: bool = False
+    corpus: Corpus, recipe: Recipe, folder: Path, folds: int | None = None, uncached: bool = False, seeds: int = 1
 ) -> dict[str, Any] | None:
     """Writes `report.html` and `results.json`, and returns the results (on the main process)."""
+    if recipe.start or not has_base_layout(recipe.teacher.name):
+        raise BbcryError("the study is of the paper's method, so it needs a teacher with wav2vec2-base's layout")
     corpus = replace(corpus, clips=[clip for clip in corpus.clips if clip.label in corpus.labels])
     audit_corpus(corpus).require_readable()
     by_group = recipe.split == "grouped"
@@ -44,13 +47,15 @@ def run_study(
     if not all(run.split.test for run in runs):
         raise CorpusError("there are too few groups to test on; `bbcry inspect` counts them")
 
-    tested: list[Clip] = []
-    scores = []
+    tested = [corpus.clips[index] for run in runs for index in run.split.test]
     for number, run in enumerate(runs, start=1):
         run.save_settings(f"splits-{number}.json" if folds else "splits.json")
-        folders = train_models(run, uncached)
-        scores.append(SplitScorer(run).all(folders))
-        tested += [corpus.clips[index] for index in run.split.test]
+    scores = []
+    for seed in range(recipe.seed, recipe.seed + seeds):  # the splits stay the first seed's
+        for run in runs:
+            seeded = Run(corpus, run.split, recipe.model_copy(update={"seed": seed}), folder)
+            folders = train_models(seeded, uncached)
+            scores.append(SplitScorer(seeded).all(folders))
     if not PartialState().is_main_process:
         return None
 
@@ -63,6 +68,7 @@ def run_study(
         "corpus": corpus.name,
         "labels": labels,
         "split": f"{how}, testing on {len(tested)} clips of {len({clip.group for clip in tested})} groups",
+        "seeds": seeds,
         "left_out": left_out,
         "leaky": not by_group,
         "cautions": [*cautions(corpus, leaky=not by_group), left_out_sentence(left_out)],
@@ -89,8 +95,8 @@ def compare(clips: list[Clip], labels: list[str], first: np.ndarray, second: np.
         one, other = (macro_f1(confusion_matrix(targets, predicted, len(labels))) for predicted in predictions)
         return one - other
 
-    targets = np.array([labels.index(clip.label) for clip in clips])
-    gap = sure_figure(difference, column(clips, "group"), targets, first.argmax(1), second.argmax(1))
+    targets = np.resize([labels.index(clip.label) for clip in clips], len(first))
+    gap = sure_figure(difference, by_group_and_seed(clips, len(first)), targets, first.argmax(1), second.argmax(1))
     return {
         "macro_f1_difference": gap,
         "outcome": "better" if gap.low > 0 else "worse" if gap.high < 0 else "inconclusive",

@@ -91,7 +91,8 @@ def calibrated_student(run: Run, folder: Path, trials: ReasonTrials | None = Non
     validation, student = [run.corpus.clips[index] for index in run.split.validation], train_student(run)
     model, classifier = load_torch_model(student), torch_classifier(student)
     labels, logits = column(validation, "label"), score_clips(classifier, validation)
-    calibrate_detection(model, labels, logits, run.recipe.false_alarm_rate)
+    if run.start is None:  # otherwise the detector keeps its threshold
+        calibrate_detection(model, labels, logits, run.recipe.false_alarm_rate)
     trials = trials or ReasonTrials.run(classifier, run.corpus, validation)
     calibrate_reasons(model, trials, logits[labels == SOME_CRY], run.recipe)
     if not model.config.detects_cries:

@@ -15,10 +15,11 @@ from torch import Tensor
 from ..modeling import BbcryForAudioClassification
 from .sampling import Windows
 from .store import cached_table, fingerprint, view
+from .teachers import Teacher
 from .trainer import run_layers
 
 Batch = dict[str, Tensor]
-Loader = Callable[[], BbcryForAudioClassification]
+Loader = Callable[[], Any]
 
 
 def half_precision(wanted: bool) -> torch.dtype | None:
@@ -39,6 +40,8 @@ class Examples:
     tables: dict[str, Dataset] = field(default_factory=dict)
     live_teacher: Callable[[Tensor], Tensor] | None = None
     """Gives `teacher_logits` as windows are drawn, which costs less than drawing them twice to fill a cache."""
+    teacher_head: Callable[[Tensor, Tensor], Tensor] | None = None
+    """Turns a frozen teacher's own logits and states into logits for the corpus's labels."""
 
     def batch(self, rows: list[int], columns: list[str]) -> Batch:
         batch = {name: self._read(name, rows) for name in columns if name in self.tables}
@@ -52,6 +55,8 @@ class Examples:
             if self.live_teacher and "teacher_logits" in columns:
                 drawn["teacher_logits"] = self.live_teacher(drawn["input_values"])
             batch = drawn | batch
+        if self.teacher_head and "teacher_logits" in columns:
+            batch["teacher_logits"] = self.teacher_head(batch["teacher_logits"], self._read("teacher_states", rows))
         return {name: batch[name] for name in columns}
 
     def dataset(self, columns: list[str]) -> Dataset:
@@ -75,13 +80,21 @@ class Examples:
 
         return self._with("teacher-outputs", lambda: teacher, teacher_key, ["features"], compute, batch_size=16)
 
+    def with_frozen_teacher(self, teacher: Teacher, teacher_key: str) -> Self:
+        """Adds `teacher_states`, and `teacher_logits` for the teacher's own labels."""
+
+        def compute(model: Teacher, batch: Batch) -> Batch:
+            return dict(zip(("teacher_logits", "teacher_states"), model(batch["input_values"]), strict=True))
+
+        return self._with("teacher-outputs", lambda: teacher, teacher_key, ["input_values"], compute, batch_size=4)
+
     def _with(
         self,
         name: str,
         load: Loader,
         key: str,
         inputs: list[str],
-        compute: Callable[[BbcryForAudioClassification, Batch], Batch],
+        compute: Callable[[Any, Batch], Batch],
         batch_size: int,
     ) -> Self:
         device = PartialState().device

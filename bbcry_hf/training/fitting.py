@@ -19,7 +19,8 @@ from ..errors import BbcryError
 from ..modeling import BbcryForAudioClassification
 from ..runtime.batch import usable_cores
 from .muon import Muon
-from .recipe import Schedule, Stage, Teacher
+from .recipe import Schedule, Stage, TeacherSettings
+from .teachers import Teacher
 from .trainer import DistillationArguments, DistillationTrainer
 from .validation import window_metrics
 
@@ -29,6 +30,14 @@ MAX_LOADER_WORKERS = 8
 LOG_NAME = "log.json"
 SHOWN_FIGURES = {"loss": "loss", "eval_macro_f1": "validation macro-F1"}
 DISTILLATION_SETTINGS = {"method", "temperature", "hidden_weight", "hard_label_weight", "kind_weight"}
+
+
+class OneGpuArguments(DistillationArguments):
+    """Without `accelerate launch`, `Trainer` would spread over every GPU, and multiply the recipe's batch."""
+
+    @property
+    def n_gpu(self) -> int:
+        return min(super().n_gpu, 1)
 
 
 class StepTimer(TrainerCallback):
@@ -69,7 +78,7 @@ class SaveBetweenEpochs(TrainerCallback):
 
 def fit(
     model: BbcryForAudioClassification,
-    teacher: BbcryForAudioClassification | None,
+    teacher: Teacher | None,
     schedule: Schedule,
     train: Dataset,
     validation: Dataset | None,
@@ -87,7 +96,7 @@ def fit(
     steps_per_epoch = math.ceil(len(train) / schedule.batch_size)
     keep_best = schedule.keep_best and validation is not None
     distillation: dict[str, Any] = {"method": "none"} | schedule.model_dump(include=DISTILLATION_SETTINGS)
-    args = DistillationArguments(
+    args = OneGpuArguments(
         output_dir=str(work),
         num_train_epochs=schedule.epochs,
         per_device_train_batch_size=per_device,
@@ -155,7 +164,7 @@ def own_optimizer(
     if isinstance(schedule, Stage) and schedule.optimizer == "muon":
         dtype = torch.bfloat16 if precision == torch.bfloat16 else torch.float32
         return Muon(trainer.distiller, schedule.learning_rate, schedule.weight_decay, dtype)
-    if isinstance(schedule, Teacher) and schedule.head_learning_rate:
+    if isinstance(schedule, TeacherSettings) and schedule.head_learning_rate:
         network = trainer.student.network
         head = [*network.projector.parameters(), *network.classifier.parameters()]
         groups: list[dict[str, Any]] = [

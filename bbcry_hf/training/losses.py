@@ -19,9 +19,11 @@ def hidden_loss(projected_student: Tensor, teacher_states: Tensor, layer_weights
         teacher_states: H^T, (batch, N, teacher frames, teacher size).
         layer_weights: a, (batch, M, N).
     """
-    frames, size = projected_student.shape[2:]
+    frames = projected_student.shape[2]
     if teacher_states.shape[2] != frames:  # a log-mel student has fewer, longer frames
-        teacher_states = F.adaptive_avg_pool2d(teacher_states, (frames, size))
+        # As a product, because Apple's MPS pools only by whole factors.
+        pooling = F.adaptive_avg_pool1d(torch.eye(teacher_states.shape[2]), frames).T
+        teacher_states = pooling.to(teacher_states) @ teacher_states
     targets = layer_weights @ teacher_states.flatten(2)  # (batch, M, frames * size)
     return F.mse_loss(projected_student.flatten(2).float(), targets.float()) * projected_student.shape[1]
 
@@ -37,5 +39,5 @@ def label_loss(logits: Tensor, labels: Tensor) -> Tensor:
     `labels` holds ids, (batch,), or a mask of the allowed ones, (batch, labels). A cry of unknown reason allows
     every reason, and so teaches nothing about which.
     """
-    allowed = labels.bool() if labels.ndim == 2 else F.one_hot(labels, logits.shape[1]).bool()
+    allowed = labels.bool() if labels.ndim == 2 else F.one_hot(labels.long(), logits.shape[1]).bool()
     return -logits.log_softmax(1).masked_fill(~allowed, -torch.inf).logsumexp(1).mean()

@@ -4,7 +4,7 @@ import json
 import logging
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from accelerate import PartialState
 from msgspec import structs, to_builtins
-from scipy.special import logit
+from scipy.special import logit, softmax
 
 from .. import __version__
 from ..corpora import Clip, Corpus, Split, split_clips
@@ -24,18 +24,22 @@ from ..evaluation.detection import ranking_figures
 from ..evaluation.heard import without_repeats
 from ..evaluation.measure import measure
 from ..evaluation.reasons import classification_figures
-from ..evaluation.unseen import detector_cautions, group_mark
+from ..evaluation.unseen import detector_cautions, group_mark, heard_count
 from ..export.agreement import DisagreementError
 from ..export.exporting import MAX_CLIPS, export_checkpoint
 from ..files import backup_path, write_json
+from ..modeling import BbcryConfig
+from ..names import NO_CRY
 from ..runtime.checkpoint import EVIDENCE_NAME, FORMAT_VERSION, Checkpoint
 from ..runtime.classifier import load
 from ..runtime.evidence import Evidence, ExportCheck, SplitSize, TeacherResults
 from .calibration import calibrated_student
+from .estimate import estimate
 from .folds import fold_figures, fold_trials, groups_tested, train_folds
+from .frozen_teacher import FrozenTeacher
 from .known_cries import known_cries
 from .reason_thresholds import ReasonTrials
-from .recipe import Recipe
+from .recipe import Recipe, shares_its_network
 from .run import Run
 from .stages import train_student, train_teacher
 from .store import fingerprint
@@ -45,14 +49,18 @@ logger = logging.getLogger(__name__)
 
 def train(corpus: Corpus, recipe: Recipe, folder: Path, name: str = "model") -> Path:
     """Returns the finished checkpoint, `folder/name`. Called again, it goes on where it stopped."""
-    audit_corpus(corpus).require_readable()
+    corpus = for_adapting(corpus, recipe.start) if recipe.start else corpus
+    audit = audit_corpus(corpus)
+    audit.require_readable()
     by_group = recipe.split == "grouped"
     drawn = split_clips(corpus.clips, recipe.validation, recipe.test, recipe.seed, by_group)
     split, heard = without_repeats(corpus.clips, drawn, by_group)
     require_all_parts(split)
     run = Run(corpus, split, recipe, folder)
     run.save_settings()
-    detector = None if run.config.detects_cries else Checkpoint.open(recipe.detector)
+    if PartialState().is_main_process and not (folder / name).exists():
+        logger.info("%s", estimate(run, audit.durations_s))
+    detector = run.start or (None if run.config.detects_cries else Checkpoint.open(recipe.detector))
     detector_key = detector and (detector.digest, detector.config)
     key, finished = fingerprint(__version__, train_student(run).name, split, recipe, detector_key), folder / name
     folds = train_folds(run) if recipe.reason_folds else []
@@ -61,14 +69,39 @@ def train(corpus: Corpus, recipe: Recipe, folder: Path, name: str = "model") -> 
         shutil.rmtree(staged, ignore_errors=True)
         evidence = finish(run, staged, folds)
         evidence.left_out, evidence.run = {"repeats_training": len(drawn.test) - len(split.test)}, key
-        if detector:
-            evidence.cautions += detector_cautions(detector, [corpus.clips[index] for index in split.test])
+        evidence.cautions += inherited_cautions(run, detector)
         write_json(staged / EVIDENCE_NAME, to_builtins(evidence))
         heard.save(staged)
         if finished.exists():
             finished.rename(backup_path(finished))
         staged.rename(finished)
     return finished
+
+
+def for_adapting(corpus: Corpus, start: str) -> Corpus:
+    """The corpus with the labels that the adapted network has."""
+    reasons = [label for label in corpus.labels if label != NO_CRY]
+    if len(reasons) < 2:
+        raise CorpusError("--from learns reasons, and needs two or more. For false alarms, there is `bbcry teach`")
+    shares = shares_its_network(BbcryConfig(**Checkpoint.open(start).config))
+    return replace(corpus, fixed_labels=[NO_CRY, *reasons] if shares else reasons)
+
+
+def inherited_cautions(run: Run, detector: Checkpoint | None) -> list[str]:
+    """The models that this one started or learned from have pasts of their own."""
+    test = [run.corpus.clips[index] for index in run.split.test]
+    cautions = []
+    if run.start:
+        count = heard_count(run.start, test)
+        if count is None:
+            cautions.append("The starting model has no record of its audio. If it heard these clips, figures flatter.")
+        elif count:
+            cautions.append(f"The starting model has heard the groups of {count} of these clips, so figures flatter.")
+    elif detector:
+        cautions += detector_cautions(detector, test)
+    if run.recipe.needs_teacher and not run.fine_tunes_teacher:
+        cautions.append("If the teacher was trained on any of these clips, the figures flatter.")
+    return cautions
 
 
 def is_current(finished: Path, key: str) -> bool:
@@ -136,7 +169,8 @@ def public_names(recipe: Recipe) -> dict[str, Any]:
         stage.model_dump() | {"teachers": [public(name) if isinstance(name, str) else name for name in stage.teachers]}
         for stage in recipe.stages
     ]
-    return {"teacher": teacher if recipe.needs_teacher else None, "stages": stages, "detector": public(recipe.detector)}
+    models = {"detector": public(recipe.detector), "start": recipe.start and public(recipe.start)}
+    return {"teacher": teacher if recipe.needs_teacher else None, "stages": stages} | models
 
 
 def export_fastest(folder: Path, clips: Sequence[Clip]) -> list[ExportCheck]:
@@ -148,12 +182,16 @@ def export_fastest(folder: Path, clips: Sequence[Clip]) -> list[ExportCheck]:
 
 
 def teacher_figures(run: Run, test: Sequence[Clip]) -> TeacherResults:
-    teacher = torch_classifier(train_teacher(run))
-    with torch.autocast(PartialState().device.type, run.precision, enabled=run.precision is not None):  # as it taught
-        logits, reasons = score_clips(teacher, test), teacher.checkpoint.reasons
-    figures = TeacherResults(ranking_figures(test, -logits[:, 0]) if run.config.detects_cries else None)
+    if run.fine_tunes_teacher:
+        teacher = torch_classifier(train_teacher(run))
+        with torch.autocast(PartialState().device.type, run.precision, run.precision is not None):  # as it taught
+            probabilities = softmax(score_clips(teacher, test), axis=1)
+    else:
+        probabilities = FrozenTeacher(run).clip_probabilities(run.split.test)
+    reasons = [label for label in run.corpus.labels if label != NO_CRY]
+    figures = TeacherResults(ranking_figures(test, -probabilities[:, 0]) if run.config.detects_cries else None)
     if len(reasons) > 1 and (rows := [row for row, clip in enumerate(test) if clip.label in reasons]):
-        figures.reasons = classification_figures(
-            [test[row] for row in rows], reasons, np.exp(logits[rows, -len(reasons) :])
-        )
+        given_a_cry = probabilities[rows, -len(reasons) :] + 1e-30
+        given_a_cry /= given_a_cry.sum(1, keepdims=True)
+        figures.reasons = classification_figures([test[row] for row in rows], reasons, given_a_cry)
     return figures

@@ -11,10 +11,32 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 from ..augment import Augmentation
 from ..errors import BbcryError
 from ..modeling import BbcryConfig
+from ..runtime.checkpoint import Checkpoint
 
 Method = Literal["none", "logits", "normal", "adaptive"]
 METHODS = get_args(Method)
 Share = Annotated[float, Field(ge=0, lt=1)]
+
+# At the paper's settings, ten epochs on a small corpus teach the teacher almost nothing.
+WORKING_DEFAULTS: dict[str, dict[str, Any]] = {
+    "teacher": {"epochs": 12, "learning_rate": 4e-5, "head_learning_rate": 1e-3, "dropout": 0.0, "scheduler": "linear"},
+    "stages": {"epochs": 20},
+}
+GENTLE_ROOMS = {"room": 0.4, "noise": 0.3, "noise_machine": 0.1, "cheap_microphone": 0.2, "onset": 0.0, "codecs": []}
+ADAPTING_DEFAULTS: dict[str, dict[str, Any]] = {
+    "log_mel": {
+        "method": "none",
+        "windows": 12_000,
+        "augmentation": GENTLE_ROOMS | {"snr_db": [5.0, 30.0], "speed": [0.92, 1.09]},
+        "epochs": 1,
+        "batch_size": 64,
+        "learning_rate": 1.5e-3,
+        "weight_decay": 0.1,
+        "scheduler": "linear",
+        "keep_best": False,
+    },
+    "waveform": {"method": "none", "epochs": 6, "learning_rate": 2e-4, "scheduler": "linear"},
+}
 
 
 class Settings(BaseModel):
@@ -38,7 +60,7 @@ class Schedule(Settings):
     """Keep the epoch that is best on validation, not the last."""
 
 
-class Teacher(Schedule):
+class TeacherSettings(Schedule):
     name: str = "facebook/wav2vec2-base-960h"
     layers: PositiveInt | None = None
     learning_rate: PositiveFloat = 2e-5
@@ -74,8 +96,10 @@ class Drawing(Settings):
 
 
 class Recipe(Settings):
-    """The defaults are the paper's."""
+    """The defaults are the paper's. `bbcry train` starts from `WORKING_DEFAULTS` or `ADAPTING_DEFAULTS`."""
 
+    start: str | None = None
+    """A Bbcry model to adapt to the corpus's reasons. Its detector stays as it is."""
     preset: Literal["v1", "v2", "v3", "v4", "edge"] = "v4"
     model: dict[str, Any] = {}
     """Changes to the preset's `BbcryConfig`."""
@@ -83,7 +107,7 @@ class Recipe(Settings):
     split: Literal["grouped", "random"] = "grouped"
     test: Share = 0.3
     validation: Share = 0.1
-    teacher: Teacher = Teacher()
+    teacher: TeacherSettings = TeacherSettings()
     stages: list[Stage] = Field(default=[Stage()], min_length=1)
     freeze_convolutions: bool = True
     """A waveform student keeps the teacher's convolutions, whose output is then computed only once."""
@@ -112,7 +136,7 @@ class Recipe(Settings):
             raise ValueError(f"the model has no setting {unknown.pop()!r}")
         for schedule in (self.teacher, *self.stages):
             self.drawing_for(schedule)
-        if any(stage.reason_layer for stage in self.stages[:-1] or self.stages):
+        if any(stage.reason_layer for stage in self.stages[:-1] or (() if self.start else self.stages)):
             raise ValueError("only the last of several stages may have a `reason_layer`")
         for number, stage in enumerate(self.stages, start=1):
             if stage.teachers and stage.method != "logits":
@@ -135,12 +159,33 @@ class Recipe(Settings):
         return any(stage.needs_teacher for stage in self.stages)
 
 
-def read_recipe(path: Path | None, changes: list[str] | None = None) -> Recipe:
-    """The recipe in a file, or the paper's, with changes such as `teacher.epochs=5` or `stages.epochs=10`."""
+def default_sections(start: str | None) -> dict[str, dict[str, Any]]:
+    if start is None:
+        return WORKING_DEFAULTS
+    config = BbcryConfig(**Checkpoint.open(start).config)
+    head = {"reason_layer": config.reason_layer or len(config.conv_dim) - 1} if shares_its_network(config) else {}
+    return {"stages": ADAPTING_DEFAULTS[config.front_end] | head}
+
+
+def shares_its_network(config: BbcryConfig) -> bool:
+    """Whether new reasons can be a head on the detector's own convolutions. If not, they get a copy of it."""
+    return config.front_end == "log_mel" and config.detects_cries and not config.detector_config
+
+
+def read_recipe(path: Path | None, changes: list[str] | None = None, as_in_paper: bool = False) -> Recipe:
+    """The recipe in a file, if there is one, with changes such as `teacher.epochs=5` or `stages.epochs=10`."""
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
         for change in changes or []:
             apply_change(settings, change)
+        Recipe.model_validate(settings | {"stages": [{}]})  # checks the types of what is merged below
+        defaults = {} if as_in_paper else default_sections(settings.get("start"))
+        settings["teacher"] = defaults.get("teacher", {}) | settings.get("teacher", {})
+        stages = settings.get("stages", [{}])
+        if isinstance(stages, list) and all(isinstance(stage, dict) for stage in stages):
+            settings["stages"] = [defaults.get("stages", {}) | stage for stage in stages]
+        if "start" in settings:
+            settings.setdefault("detector", settings["start"])
         return Recipe(**settings)
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())

@@ -3,22 +3,25 @@
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from accelerate import PartialState
 from transformers import set_seed
 
-from ..corpora.corpus import Corpus
+from ..corpora.corpus import Clip, Corpus
 from ..corpora.splits import Split
 from ..errors import CorpusError
 from ..files import as_json
 from ..modeling import BbcryConfig, BbcryForAudioClassification
 from ..names import UNSURE
 from ..output_folder import OutputFolder
+from ..runtime.backends import load_torch_model
+from ..runtime.checkpoint import SHIPPED, Checkpoint
 from .examples import Examples, half_precision
 from .recipe import Recipe, Schedule
 from .sampling import DrawnWindows, PlainWindows, Windows, backgrounds_key
 from .store import AudioStore, fingerprint
-from .teacher import load_teacher, teacher_identity
+from .wav2vec2 import has_base_layout, load_teacher, teacher_identity
 
 MAX_VALIDATION_CLIPS = 300  # enough for the curves; calibration uses every clip
 DATA_SETTINGS = {"seed", "augmentation", "emphasis", "mixed_precision"}
@@ -27,7 +30,12 @@ DATA_SETTINGS = {"seed", "augmentation", "emphasis", "mixed_precision"}
 class Run:
     def __init__(self, corpus: Corpus, split: Split, recipe: Recipe, folder: Path) -> None:
         self.corpus, self.split, self.recipe, self.folder = corpus, split, recipe, folder
+        self.start = Checkpoint.open(recipe.start) if recipe.start else None
         self.config = BbcryConfig.from_preset(recipe.preset, corpus.labels, **recipe.model)
+        if self.start:
+            names: dict[str, Any] = {"id2label": self.config.id2label, "label2id": self.config.label2id}
+            fresh: dict[str, Any] = dict.fromkeys(("detector_config", "reason_thresholds", "reason_layer"))
+            self.config = BbcryConfig(**self.start.config | names | fresh)
         self.precision = half_precision(recipe.mixed_precision)
         if len(corpus.labels) < 2:
             raise CorpusError(f"training needs at least two labels, and the corpus has only {corpus.labels}")
@@ -46,13 +54,17 @@ class Run:
         usable = (
             index for index in self.split.train if clips[index].training_label != UNSURE and not clips[index].check
         )
-        return [index for index in usable if reasons or not clips[index].has_reason]
+        return [index for index in usable if self._is_wanted(clips[index], reasons)]
 
     def validation_clips(self, reasons: bool = True) -> list[int]:
         clips = self.corpus.clips
         labelled = (index for index in self.split.validation if clips[index].label != UNSURE)
-        chosen = [index for index in labelled if reasons or not clips[index].has_reason]
+        chosen = [index for index in labelled if self._is_wanted(clips[index], reasons)]
         return chosen[:: len(chosen) // MAX_VALIDATION_CLIPS + 1]
+
+    def _is_wanted(self, clip: Clip, reasons: bool) -> bool:
+        """A model that is adapted learns only reasons."""
+        return reasons if clip.has_reason else self.start is None
 
     def windows(self, schedule: Schedule, clips: list[int], seed: int) -> Windows:
         if schedule.windows:
@@ -63,7 +75,22 @@ class Run:
     def examples(self, windows: Windows, features: bool) -> Examples:
         """`features` adds the output of the pretrained convolutions."""
         examples = Examples(windows, self.folder / "cache", self.precision)
-        return examples.with_features(self.pretrained, self.convolutions_key) if features else examples
+        return examples.with_features(self.convolutions, self.convolutions_key) if features else examples
+
+    def convolutions(self) -> BbcryForAudioClassification:
+        """The model whose front end a waveform student starts from. bbcry-v4 holds wav2vec2-base's, unchanged."""
+        if self.start:
+            return load_torch_model(self.start.folder)
+        if self.fine_tunes_teacher:
+            return self.pretrained()
+        model = load_torch_model(SHIPPED / "bbcry-v4")
+        model.network.front_end.max_frequency = self.config.max_frequency
+        return model
+
+    @cached_property
+    def fine_tunes_teacher(self) -> bool:
+        """Any other teacher stays frozen."""
+        return has_base_layout(self.recipe.teacher.name)
 
     def pretrained(self) -> BbcryForAudioClassification:
         """The teacher before it is fine-tuned."""
@@ -85,6 +112,8 @@ class Run:
 
     @cached_property
     def convolutions_key(self) -> str:
+        if self.start:
+            return self.start.digest
         return fingerprint(teacher_identity(self.recipe.teacher.name), self.config.max_frequency)
 
     @cached_property

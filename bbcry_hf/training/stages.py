@@ -13,10 +13,13 @@ from ..runtime.checkpoint import Checkpoint, checkpoint_path
 from .ensemble import Ensemble
 from .examples import Examples
 from .fitting import fit
+from .frozen_teacher import FrozenTeacher
 from .recipe import Schedule, Stage
 from .run import Run
 from .sampling import DrawnWindows, PlainWindows, Windows, sound_kinds
 from .students import cry_probabilities, new_student, with_reason_head
+from .teachers import Teacher
+from .wav2vec2 import teacher_identity
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +40,7 @@ def train_student(run: Run, stages: int | None = None) -> Path:
     number = stages or len(run.recipe.stages)
     stage = run.recipe.stages[number - 1]
     previous = train_student(run, number - 1) if number > 1 else None
-    teacher_folder = train_teacher(run) if stage.needs_teacher else None
+    teacher_folder = train_teacher(run) if stage.needs_teacher and run.fine_tunes_teacher else None
     folder = student_folder(run, number, previous, teacher_folder)
     if folder.exists():
         return folder
@@ -49,12 +52,11 @@ def train_student(run: Run, stages: int | None = None) -> Path:
         set_seed(run.recipe.seed)
         model = with_reason_head(model, stage.reason_layer)
     # A stage with a teacher draws the teacher's own windows, whose features are already cached.
-    seed = run.recipe.seed if teacher_folder else run.recipe.seed + number - 1
+    seed = run.recipe.seed if stage.needs_teacher else run.recipe.seed + number - 1
     windows = run.windows(stage, stage_clips(run, stage), seed)
     if stage.mine and previous and isinstance(windows, DrawnWindows):
         windows = windows.mined(partial(cry_probabilities, model), previous.name)
-    teacher = load_torch_model(teacher_folder) if teacher_folder else None
-    examples, columns = student_examples(run, stage, windows, teacher, teacher_folder)
+    examples, columns, teacher = student_examples(run, stage, windows, teacher_folder)
     fit_stage(run, model, teacher, stage, examples, columns, folder)
     return folder
 
@@ -80,7 +82,8 @@ def student_folder(run: Run, number: int, previous: Path | None, teacher_folder:
         f"student{number}",
         stage,
         previous.name if previous else run.config.to_diff_dict() | {"transformers_version": None},
-        teacher_folder.name if teacher_folder else None,
+        teacher_folder.name if teacher_folder else stage.needs_teacher and teacher_identity(run.recipe.teacher.name),
+        run.start and run.start.digest,
         (run.convolutions_key, has_frozen_convolutions(run)) if run.config.front_end == "waveform" else None,
         [Checkpoint.open(folder).digest for folder in ensemble_folders(run, stage)],
         stage_clips(run, stage),
@@ -89,32 +92,37 @@ def student_folder(run: Run, number: int, previous: Path | None, teacher_folder:
 
 
 def student_examples(
-    run: Run, stage: Stage, windows: Windows, teacher: BbcryForAudioClassification | None, teacher_folder: Path | None
-) -> tuple[Examples, list[str]]:
-    """The examples, and the columns of them that the trainer needs: the student's input and the labels first."""
-    frozen, caches_teacher = has_frozen_convolutions(run), teacher is not None and run.recipe.cache_teacher
-    examples = run.examples(windows, features=frozen or caches_teacher)
+    run: Run, stage: Stage, windows: Windows, teacher_folder: Path | None
+) -> tuple[Examples, list[str], Teacher | None]:
+    """The examples, the columns that the trainer needs (the student's input and the labels first), and the teacher."""
+    frozen, caches_teacher = has_frozen_convolutions(run), teacher_folder is not None and run.recipe.cache_teacher
+    examples, teacher = run.examples(windows, features=frozen or caches_teacher), None
     columns = ["features" if frozen else "input_values", "labels"]
-    if teacher and teacher_folder and caches_teacher:
-        examples = examples.with_teacher(teacher, teacher_folder.name)
-        columns.append("teacher_logits")
-        if stage.method != "logits":
-            columns.append("teacher_states")
-    elif teacher and frozen:
-        columns.append("input_values")
+    taught = ["teacher_logits"] if stage.method == "logits" else ["teacher_logits", "teacher_states"]
+    if teacher_folder:
+        teacher = Teacher(load_torch_model(teacher_folder))
+        if caches_teacher:
+            examples = examples.with_teacher(teacher.model, teacher_folder.name)
+            columns += taught
+        elif frozen:
+            columns.append("input_values")
+    elif stage.needs_teacher:
+        outsider = FrozenTeacher(run)
+        examples, teacher = outsider.teaching(examples), outsider.teacher
+        columns += taught
     if stage.teachers:
         ensemble = Ensemble(ensemble_folders(run, stage), run.corpus.labels, stage.reasons, run.precision)
         examples = replace(examples, live_teacher=ensemble)
         columns.append("teacher_logits")
     if stage.kind_weight:
         columns.append("kinds")
-    return examples, columns
+    return examples, columns, teacher
 
 
 def fit_stage(
     run: Run,
     model: BbcryForAudioClassification,
-    teacher: BbcryForAudioClassification | None,
+    teacher: Teacher | None,
     schedule: Schedule,
     examples: Examples,
     columns: list[str],

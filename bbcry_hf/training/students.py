@@ -10,19 +10,37 @@ from transformers import set_seed
 from ..audio import Samples
 from ..errors import CorpusError
 from ..modeling import BbcryConfig, BbcryForAudioClassification
+from ..runtime.backends import load_torch_model
 from .run import Run
+
+OUTPUT_WEIGHTS = ("classifier.", "reason_head.")
 
 
 def new_student(run: Run) -> BbcryForAudioClassification:
     """One that hears the waveform starts from the teacher's convolutions."""
+    if run.start:
+        return adapted_student(run, load_torch_model(run.start.folder))
     if run.config.front_end != "waveform":
         set_seed(run.recipe.seed)
         return BbcryForAudioClassification(copy.deepcopy(run.config))  # saving changes a config, and ours is a key
-    source = run.pretrained()
+    source = run.convolutions()
     shapes = {key: getattr(source.config, key) for key in ("conv_dim", "conv_kernel", "conv_stride")}
     set_seed(run.recipe.seed)
     model = BbcryForAudioClassification(BbcryConfig(**run.config.to_diff_dict() | shapes))
     model.network.front_end.load_state_dict(source.network.front_end.state_dict())
+    return model
+
+
+@torch.no_grad()
+def adapted_student(run: Run, source: BbcryForAudioClassification) -> BbcryForAudioClassification:
+    """The source's network under new outputs, except that a detector's row stays."""
+    set_seed(run.recipe.seed)
+    model = BbcryForAudioClassification(copy.deepcopy(run.config))
+    kept = {key: value for key, value in source.network.state_dict().items() if not key.startswith(OUTPUT_WEIGHTS)}
+    model.network.load_state_dict(model.network.state_dict() | kept)
+    if run.config.detects_cries:
+        for new, old in zip(model.network.classifier.parameters(), source.network.classifier.parameters(), strict=True):
+            new[0] = old[0]
     return model
 
 

@@ -1,9 +1,11 @@
 """Knowledge distillation on the Hugging Face `Trainer`."""
 
+import os
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -13,11 +15,16 @@ from transformers import Trainer, TrainingArguments, default_data_collator
 from transformers.trainer_utils import HubStrategy
 from transformers.utils import SAFE_WEIGHTS_NAME
 
+from ..audio import WINDOW_SAMPLES
 from ..modeling import BbcryForAudioClassification
+from ..modeling.modeling_bbcry import unpadded
+from ..modeling.windows import cut_windows
 from .losses import hidden_loss, label_loss, prediction_loss, uniform_layer_weights
 from .recipe import METHODS
+from .teachers import Teacher, load_classifier
 
 HEADS_NAME, KIND_CLASSIFIER_NAME = "distillation.safetensors", "kinds.safetensors"
+WINDOWS_PER_CLIP = 8  # drawn afresh at each step, so that a long clip needs no more memory than a short one
 
 
 @dataclass
@@ -46,12 +53,10 @@ class DistillationArguments(TrainingArguments):
 class DistillationHeads(nn.Module):
     """What exists only in training: W, and the projection head that weights the teacher's layers."""
 
-    def __init__(
-        self, student: BbcryForAudioClassification, teacher: BbcryForAudioClassification, adaptive: bool
-    ) -> None:
+    def __init__(self, student: BbcryForAudioClassification, teacher: Teacher, adaptive: bool) -> None:
         super().__init__()
-        self.shape = (student.config.num_hidden_layers, teacher.config.num_hidden_layers)
-        self.w = nn.Linear(student.config.hidden_size, teacher.config.hidden_size, bias=False)
+        self.shape = (student.config.num_hidden_layers, teacher.layers)
+        self.w = nn.Linear(student.config.hidden_size, teacher.size, bias=False)
         self.projection_head = None
         if adaptive:
             self.projection_head = nn.Linear(student.network.front_end.size, self.shape[0] * self.shape[1])
@@ -75,13 +80,6 @@ class Distiller(nn.Module):
         self.heads = heads
         self.kind_classifier = nn.Linear(student.config.hidden_size, kinds) if kinds else None
         self.config = student.config  # the trainer reads it for the model card
-
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
-        for module in self.modules():
-            if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
-                module.eval()  # a frozen layer's statistics must not drift either
-        return self
 
     def forward(self, input_values: Tensor | None = None, features: Tensor | None = None) -> dict[str, Tensor]:
         features, states, logits = run_layers(self.student, input_values, features)
@@ -107,22 +105,60 @@ def run_layers(
     return layers.features, layers.states[1:], layers.outputs
 
 
+def as_teacher(teacher: Any, feature_extractor: Any, student: BbcryForAudioClassification) -> Teacher:
+    """A ready `Teacher` is taken as it is, since its examples may carry logits of their own."""
+    if isinstance(teacher, Teacher):
+        return teacher
+    if isinstance(teacher, str | os.PathLike):
+        teacher, has_head = load_classifier(teacher)
+        if not has_head:
+            raise ValueError("The teacher has no trained classifier. Fine-tune it first, or give it to `bbcry train`.")
+    ready = Teacher(teacher, feature_extractor)
+    if ready.columns_for(student.config.labels) is None:
+        raise ValueError(f"The teacher's labels, {ready.labels}, are not the student's, {student.config.labels}.")
+    return ready
+
+
+def collate(examples: Sequence[dict[str, Any]]) -> dict[str, Tensor]:
+    """Clips of different lengths are padded, and get an `attention_mask`."""
+    if "input_values" not in examples[0] or len({len(example["input_values"]) for example in examples}) == 1:
+        return default_data_collator(list(examples))
+    padded = ("input_values", "attention_mask")
+    clips = [torch.as_tensor(example["input_values"], dtype=torch.float32) for example in examples]
+    masks = [torch.as_tensor(each.get("attention_mask", [1] * len(each["input_values"]))) for each in examples]
+    rest = default_data_collator([{key: each[key] for key in each if key not in padded} for each in examples])
+    return rest | {key: nn.utils.rnn.pad_sequence(rows, True) for key, rows in zip(padded, (clips, masks), strict=True)}
+
+
+def drawn_windows(inputs: dict[str, Tensor]) -> tuple[Tensor | None, list[int] | None]:
+    """The batch's windows, and how many belong to each clip. None for that if each example is one window already."""
+    clips, mask = inputs.get("input_values"), inputs.get("attention_mask")
+    if clips is None or (clips.shape[1] == WINDOW_SAMPLES and mask is None):
+        return clips, None
+    per_clip = [cut_windows(clip) for clip in unpadded(clips, mask)]
+    drawn = [[each[i] for i in torch.randperm(len(each))[:WINDOWS_PER_CLIP].sort().values] for each in per_clip]
+    return torch.stack([window for each in drawn for window in each]), [len(each) for each in drawn]
+
+
 class DistillationTrainer(Trainer):
     """Trains `model` to follow `teacher`. Checkpoints and `save_model` hold the student, ready for `from_pretrained`.
 
-    Each example is one window: `input_values` (16,000 samples) and `labels` (an id, or a mask of allowed labels).
-    What is frozen may come precomputed: `features` (the student's front end, in place of `input_values`), and
-    `teacher_logits` with `teacher_states` (in place of running the teacher).
+    Each example has `input_values`, a 16 kHz clip of any length, and `labels`, an id or a mask of the allowed ids. The
+    teacher teaches on up to eight of a clip's 1 s windows, and the label holds for their pooled logits.
+    For examples of one window, what is frozen may come precomputed: `features` (the student's front end, in place of
+    `input_values`), and `teacher_logits` with `teacher_states` (in place of running the teacher).
 
     Args:
         model: The student. It must have no detector inside it yet.
-        teacher: A model with the student's labels, which stays as it is. By default none, which serves the method
-            `none`, and `logits` if the examples carry `teacher_logits`.
+        teacher: Any audio classifier with the student's labels, in any order, or its folder or Hub id. It stays as it
+            is. By default none, which serves the method `none`, and `logits` if the examples carry `teacher_logits`.
         args: By default, `DistillationArguments()`: the paper's Eq. 5.
+        teacher_feature_extractor: A stock teacher's. By default, the one saved with it.
         kwargs: As for `Trainer`, such as `train_dataset`, `eval_dataset` and `compute_metrics`.
 
     Raises:
         ValueError: The method is unknown or lacks its teacher, the labels differ, or the student has a detector.
+        CheckpointError: A named teacher can't be loaded, or lacks weights.
     """
 
     loss_is_scaled_for_ga = False
@@ -131,8 +167,9 @@ class DistillationTrainer(Trainer):
     def __init__(
         self,
         model: BbcryForAudioClassification,
-        teacher: BbcryForAudioClassification | None = None,
+        teacher: Any = None,
         args: DistillationArguments | None = None,
+        teacher_feature_extractor: Any = None,
         **kwargs: Any,
     ) -> None:
         args = args or DistillationArguments()
@@ -140,17 +177,17 @@ class DistillationTrainer(Trainer):
             raise ValueError(f"method must be one of {', '.join(METHODS)}, not {args.method!r}.")
         if model.detector is not None:
             raise ValueError("Train the model first and add its detector afterwards.")
+        if teacher is None and args.method in ("normal", "adaptive"):
+            raise ValueError(f"Method {args.method!r} needs a teacher.")
+        self.teacher = (
+            None if teacher is None else as_teacher(teacher, teacher_feature_extractor, model).to(args.device)
+        )
         heads = None
-        # For `logits`, examples that carry `teacher_logits` need no teacher.
-        if args.method != "none" and (teacher is not None or args.method != "logits"):
-            if teacher is None or teacher.config.labels != model.config.labels:
-                raise ValueError(f"Method {args.method!r} needs a teacher with the student's labels.")
-            if args.method != "logits":
-                heads = DistillationHeads(model, teacher, adaptive=args.method == "adaptive")
+        if self.teacher is not None and args.method in ("normal", "adaptive"):
+            heads = DistillationHeads(model, self.teacher, adaptive=args.method == "adaptive")
         args.label_names = ["labels"]
-        kwargs.setdefault("data_collator", default_data_collator)
+        kwargs.setdefault("data_collator", collate)
         self.student, self.heads = model, heads
-        self.teacher = None if teacher is None else teacher.to(args.device).eval()
         self._terms: dict[str, list[Tensor]] = defaultdict(list)
         self.distiller = Distiller(model, heads, args.num_kinds if args.kind_weight else 0)
         super().__init__(model=self.distiller, args=args, **kwargs)
@@ -158,36 +195,51 @@ class DistillationTrainer(Trainer):
     def compute_loss(  # type: ignore[override]
         self, model: nn.Module, inputs: dict[str, Tensor], return_outputs: bool = False, **_: Any
     ) -> Any:
-        outputs = model(inputs.get("input_values"), inputs.get("features"))
-        logits, args = outputs["logits"], self.args
-        if args.method == "none" or not model.training:
-            terms = {"label_loss": label_loss(logits, inputs["labels"])}
+        if model.training:
+            terms, logits = self._training_terms(model, inputs)
+            for name, term in terms.items():
+                self._terms[name].append(term.detach())
         else:
-            teacher_logits, teacher_states = self._teacher_outputs(inputs)
-            terms = {"prediction_loss": prediction_loss(logits, teacher_logits, args.temperature)}
+            if "features" in inputs:
+                logits = self.student.in_id_order(model(None, inputs["features"])["logits"])
+            else:
+                with self.accelerator.autocast():
+                    logits = self.student(inputs["input_values"], inputs.get("attention_mask")).logits
+            terms = {"label_loss": label_loss(logits, inputs["labels"])}
+        loss = torch.stack(list(terms.values())).sum()
+        return (loss, {"logits": logits}) if return_outputs else loss
+
+    def _training_terms(self, model: nn.Module, inputs: dict[str, Tensor]) -> tuple[dict[str, Tensor], Tensor]:
+        """Each term of the loss, and the clips' logits."""
+        args, (windows, counts) = self.args, drawn_windows(inputs)
+        outputs, terms = model(windows, inputs.get("features")), {}
+        if args.method != "none":
+            teacher_logits, teacher_states = self._teacher_outputs(inputs, windows)
+            terms["prediction_loss"] = prediction_loss(outputs["logits"], teacher_logits, args.temperature)
             if "projected" in outputs:
                 with self.accelerator.autocast():
                     hidden = hidden_loss(outputs["projected"], teacher_states, outputs["layer_weights"])
                 terms["hidden_loss"] = args.hidden_weight * hidden
-            if args.hard_label_weight:
-                terms["label_loss"] = args.hard_label_weight * label_loss(logits, inputs["labels"])
-        if model.training:
-            if "kind_logits" in outputs:
-                terms["kind_loss"] = args.kind_weight * F.cross_entropy(outputs["kind_logits"].float(), inputs["kinds"])
-            for name, term in terms.items():
-                self._terms[name].append(term.detach())
-        loss = torch.stack(list(terms.values())).sum()
-        return (loss, {"logits": logits}) if return_outputs else loss
+        logits = (
+            torch.stack(list(map(self.student.pool, outputs["logits"].split(counts)))) if counts else outputs["logits"]
+        )
+        logits = self.student.in_id_order(logits)
+        if label_weight := 1.0 if args.method == "none" else args.hard_label_weight:
+            terms["label_loss"] = label_weight * label_loss(logits, inputs["labels"])
+        if "kind_logits" in outputs:
+            kinds = inputs["kinds"].repeat_interleave(torch.tensor(counts or 1, device=logits.device))
+            terms["kind_loss"] = args.kind_weight * F.cross_entropy(outputs["kind_logits"].float(), kinds)
+        return terms, logits
 
     @torch.no_grad()
-    def _teacher_outputs(self, inputs: dict[str, Tensor]) -> tuple[Tensor, Any]:
+    def _teacher_outputs(self, inputs: dict[str, Tensor], windows: Tensor | None) -> tuple[Tensor, Any]:
         if "teacher_logits" in inputs:
             return inputs["teacher_logits"], inputs.get("teacher_states")
         if self.teacher is None:
             raise ValueError("Without a teacher, every example needs `teacher_logits`.")
         with self.accelerator.autocast():
-            _, states, logits = run_layers(self.teacher, inputs["input_values"])
-        return logits, torch.stack(states, dim=1).float()
+            logits, states = self.teacher(windows)
+        return logits[:, self.teacher.columns_for(self.student.config.labels)], states.float()
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs:

@@ -126,7 +126,7 @@ def test_ntfy_reports_a_monitor_that_has_died_and_not_one_that_lives_or_was_stop
 @needs_program("mosquitto")
 def test_after_a_connection_hangs_the_retained_state_is_the_latest_and_no_event_is_lost():
     port = free_port()
-    with mosquitto(port), relay(port) as network, subscriber(port) as home:
+    with mosquitto(port), relay(port) as network, subscriber(port) as home:  # noqa: SIM117
         with listening(*RAW, "--mqtt", f"mqtt://127.0.0.1:{network.port}", "--cooldown", 1) as monitor:
             monitor.keep_playing(room_with_cries(70, (6, 4), (14, 56)))
             wait_for(lambda: home.latest.get("bbcry/bbcry/availability") == "online")

@@ -43,6 +43,7 @@ def test_the_study_runs_on_chillantos_layout(tiny_recipe, tmp_path):
         tmp_path / "study",
         *quick,
         "--uncached",
+        "--seeds=1",
     ]
     bbcry(*arguments)
     results = json.loads((tmp_path / "study/results.json").read_text())
@@ -57,9 +58,9 @@ def test_the_study_runs_on_chillantos_layout(tiny_recipe, tmp_path):
 
 
 def test_random_folds_on_two_processes_are_marked_as_leaky_everywhere(tone_corpus, tiny_recipe, tmp_path, launch):
-    quick = ["--set=teacher.epochs=1", "--set=stages.epochs=1", "--split", "random", "--folds", 2]
+    quick = ["--set=teacher.epochs=1", "--set=stages.epochs=1", "--split", "random", "--folds", 2, "--seeds", 2]
     out = launch(ROOT / "scripts/study.py", tone_corpus, "--recipe", tiny_recipe, "--out", tmp_path, *quick)
-    assert out.count("Table 2") == 1
+    assert (out.count("Table 2"), "test groups and 2 seeds" in out) == (1, True)
     results = json.loads((tmp_path / "results.json").read_text())
     assert (results["leaky"], results["figures"]["v4"]["accuracy"]["clips"]) == (True, 32)
     for text in (out, (tmp_path / "report.html").read_text()):

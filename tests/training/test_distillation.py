@@ -20,6 +20,7 @@ def tiny_trainer(folder, callbacks=None, muon=False, **changes):
         config = BbcryConfig.from_preset(
             "v4",
             conv_dim=[16] * 7,
+            conv_stride=[40, 2, 2, 2, 2, 2, 2],
             hidden_size=size,
             intermediate_size=16,
             num_attention_heads=2,
@@ -30,7 +31,7 @@ def tiny_trainer(folder, callbacks=None, muon=False, **changes):
         return BbcryForAudioClassification(config)
 
     torch.manual_seed(0)
-    audio = np.random.default_rng(0).normal(size=(16, 2000)).astype("float32")
+    audio = np.random.default_rng(0).normal(size=(16, 16_000)).astype("float32")
     data = Dataset.from_dict({"input_values": audio, "labels": np.arange(16) % 3})
     settings = {
         "per_device_train_batch_size": 8,

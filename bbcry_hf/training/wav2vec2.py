@@ -11,7 +11,9 @@ from transformers.utils import CONFIG_NAME, cached_file
 
 from ..errors import CheckpointError
 from ..modeling import BbcryConfig, BbcryForAudioClassification
+from ..names import SHIPPED_MODELS
 from ..runtime.backends import no_weight_bars
+from ..runtime.checkpoint import checkpoint_path
 from .store import file_hash, fingerprint
 
 MODEL_FILES = (CONFIG_NAME, "*.safetensors", "pytorch_model*.bin")
@@ -38,7 +40,7 @@ def load_teacher(
     """
     source = load_wav2vec2(name)
     settings = source.config
-    if settings.feat_extract_norm != "group" or settings.do_stable_layer_norm or settings.conv_bias:
+    if not has_base_layout(name):
         raise CheckpointError(f"the teacher {name!r} does not have wav2vec2-base's layout")
     config = BbcryConfig.from_preset(
         "v1",
@@ -51,6 +53,20 @@ def load_teacher(
     copy_weights(source, teacher)
     teacher.network.front_end.requires_grad_(False)
     return teacher
+
+
+def has_base_layout(name: str) -> bool:
+    """Whether the model can become a Bbcry teacher that is fine-tuned whole."""
+    if name in SHIPPED_MODELS:
+        return False
+    try:
+        stored = Wav2Vec2Config.get_config_dict(name)[0]
+    except (OSError, ValueError) as error:
+        raise unloadable(name, error) from error
+    differs = (
+        stored.get("do_stable_layer_norm") or stored.get("conv_bias") or stored.get("feat_extract_norm") == "layer"
+    )
+    return stored.get("model_type") == Wav2Vec2Config.model_type and not differs
 
 
 def load_wav2vec2(name: str) -> Wav2Vec2Model:
@@ -75,7 +91,7 @@ def unloadable(name: str, error: Exception) -> CheckpointError:
 
 def teacher_identity(name: str) -> str:
     """Changes whenever the teacher's files do."""
-    folder = Path(name)
+    folder = Path(checkpoint_path(name) if name in SHIPPED_MODELS else name)
     if not folder.is_dir():
         try:
             return Path(str(cached_file(name, CONFIG_NAME))).parent.name  # the Hub's cache names it for its commit
