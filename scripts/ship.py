@@ -3,16 +3,17 @@
 With no arguments it only rewrites the docs.
 """
 
+import json
 import sys
 import tempfile
 from pathlib import Path
 
 from bbcry_hf.export.copying import copy_checkpoint
 from bbcry_hf.names import SHIPPED_MODELS
-from bbcry_hf.publishing.card import model_card
+from bbcry_hf.publishing.card import SHIPPED_LICENCE, model_card
 from bbcry_hf.reporting.results import result_tables
 from bbcry_hf.reporting.tables import NOTHING, Table, percent
-from bbcry_hf.runtime.checkpoint import SHIPPED, Checkpoint
+from bbcry_hf.runtime.checkpoint import CONFIG_NAME, SHIPPED, Checkpoint
 from bbcry_hf.runtime.classifier import load
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -28,6 +29,8 @@ def ship(source: str, name: str) -> None:
     with tempfile.TemporaryDirectory(dir=SHIPPED) as temporary:
         staged = Path(temporary, name)
         copy_checkpoint(checkpoint, staged)
+        config = checkpoint.config | {"license": SHIPPED_LICENCE}
+        (staged / CONFIG_NAME).write_text(json.dumps(config, indent=2, sort_keys=True) + "\n")  # as transformers does
         for module in staged.glob("*.py"):  # linked, so that the model's code is in the repository once
             module.unlink()
             module.symlink_to(f"../../../modeling/{module.name}")

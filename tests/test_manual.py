@@ -55,11 +55,13 @@ class Home:
             "recording.wav": cry,
             "night.wav": np.r_[hiss(5), cry, hiss(50)],
             "quiet-night.flac": hiss(60),
+            "false-alarms/kettle.wav": hiss(3),
             "anna/monday.wav": hiss(10),
             "ben/vaccination.m4a": cry,
         }
         for seed, (infant, take) in enumerate(np.ndindex(6, 2)):
             sounds[f"my-cries/pain/{infant}/{take}.wav"] = synthetic_cry(2, seed + 1)
+            sounds[f"my-cries/hunger/{infant}/{take}.wav"] = synthetic_cry(2, seed + 20)
             sounds[f"my-cries/no_cry/{infant}/{take}.wav"] = tone(200 + 50 * seed, 2, seed)
         for name, audio in sounds.items():
             write_audio(folder / name, audio)
@@ -79,12 +81,13 @@ class Home:
             "bbcry demo": f"bbcry demo --port {self.page_port}",
             ":7860": f":{self.page_port}",
             "bbcry fetch": f"bbcry fetch --mirror {web}",
-            "--false-alarms 1": "--false-alarms 480",
+            "--from bbcry-edge": "--from bbcry-edge --set stages.windows=256",
+            "bbcry study": "bbcry study --seeds 1",
             "--nights 1": "--nights 0.1",
             "--recipe recipe.toml": f"--recipe {folder}/recipe.toml {quick}",
             " my-cries": f" {folder}/my-cries",
             "/opt/bbcry/bin/": "",
-            "/var/lib/bbcry/": "",
+            "/var/lib/bbcry-%i/": "",
         }
 
     def local(self, text):
@@ -102,7 +105,9 @@ class Home:
             assert (ROOT / words[0]).exists()  # one is running now, and the other would install a second environment
         else:
             command = [*PROGRAMS[words[0]], *words[1:]]
-            self._expect(command, shown, endless=words[1:2] == ["demo"] or "rtsp://" in line)
+            self._expect(
+                command, shown, endless=words[1:2] == ["demo"] or ("rtsp://" in line and "--check" not in line)
+            )
 
     def _expect(self, command, shown, endless):
         with (

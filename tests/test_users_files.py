@@ -18,13 +18,12 @@ def mode(path):
 
 
 def test_scanning_again_keeps_edits_and_rights_and_renews_the_rest(tmp_path):
-    night, out = write_audio(tmp_path / "night.wav", room_with_cries(30, (5, 6))), tmp_path / "out"
-    bbcry("scan", night, "--out", out)
+    night, out = write_audio(tmp_path / "night.wav", room_with_cries(70, (5, 6), (20, 6), (55, 6))), tmp_path / "out"
+    bbcry("scan", night, "--out", out, "--max-pause", 40)
     (out / "night.wav.labels.txt").write_text("1\t2\tmy own label\n")
     (out / "episodes.csv").chmod(0o600)
-    for bouts in (2, 3):
-        write_audio(night, room_with_cries(60, *((5 + 20 * bout, 6) for bout in range(bouts))))
-        assert "has been edited" in bbcry("scan", night, "--out", out).stderr
+    for bouts, pause_s in ((2, 15), (3, 5)):
+        assert "has been edited" in bbcry("scan", night, "--out", out, "--max-pause", pause_s).stderr
         assert len((out / "night.wav.labels (2).txt").read_text().splitlines()) == bouts
         assert len((out / "episodes.csv").read_text().splitlines()) == 1 + bouts
     assert ((out / "night.wav.labels.txt").read_text(), mode(out / "episodes.csv")) == ("1\t2\tmy own label\n", 0o600)

@@ -1,5 +1,6 @@
 """`bbcry scan` and `bbcry diary`."""
 
+import re
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -134,7 +135,7 @@ def diary(
     nights = read_log(log)
     for warning in nights[0].warnings:
         complain(warning)
-    book = Diary(out)
+    book, unrotated = Diary(out), re.sub(r"\.\d+$", "", str(log.resolve()))
     for night in nights:
-        book.add(timed_entry(night, f"{log.resolve()} {night.title}"))
+        book.add(timed_entry(night, f"{unrotated} {night.title}"))
     say(f"The diary is {book.write()}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..audio import SAMPLE_RATE, Recording
+from ..audio import SAMPLE_RATE, Recording, find_audio
 from ..audio.discovery import is_recording
 from ..errors import AudioError, CorpusError
 from ..names import NOT_HEARD
@@ -45,13 +45,15 @@ def read_annotated(source: Path, with_unlabelled: bool) -> Corpus | None:
             clips.append(Clip(str(recording), label, group, start_s=start_s, end_s=end_s))
         if is_unedited:
             cautions = [MODEL_LABELLED_CAUTION]
+    if source.is_dir() and (left_out := {*find_audio([source])} - {*annotated, str(source)}):
+        cautions.append(f"{len(left_out)} recording(s) have no label file, and are left out.")
     clips.sort(key=lambda clip: (clip.path, clip.start_s))
     groups = "each recording's folder" if by_folder else EACH_FILE
     return Corpus(source.name, clips, groups, "the label files", cautions=cautions, annotated=annotated)
 
 
 def label_files_by_recording(source: Path) -> dict[Path, list[Path]]:
-    found, neighbours = defaultdict(list), cache(recordings_by_name)
+    found, lonely, neighbours = defaultdict(list), [], cache(recordings_by_name)
     for file in [source] if source.is_file() else sorted(filter(is_label_file, source.rglob("*"))):
         is_text = file.suffix.casefold() == ".txt"
         if is_text and file.stat().st_size and not is_audacity_text(file):
@@ -59,7 +61,9 @@ def label_files_by_recording(source: Path) -> dict[Path, list[Path]]:
         if recording := recording_of(file, neighbours(file.parent)):
             found[recording].append(file)
         elif file.stat().st_size:
-            raise CorpusError(f"{file} has no recording beside it with the same name")
+            lonely.append(file)
+    if lonely and (found or source.is_file()):  # otherwise it is a corpus of another kind, with some table of numbers
+        raise CorpusError(f"{lonely[0]} has no recording beside it with the same name")
     return found
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCardData
 
-from ..names import SHIPPED_MODELS
 from ..reporting.rendering import render
 from ..reporting.results import result_tables
 from ..reporting.tables import markdown_text
@@ -18,7 +17,7 @@ SHIPPED_LICENCE = "cc-by-sa-4.0"
 
 def model_card(checkpoint: Checkpoint, repo_id: str, licence: str | None = None) -> str:
     config, evidence, name = checkpoint.config, checkpoint.evidence, repo_id.rpartition("/")[2]
-    shipped = any(Checkpoint.open(model).digest == checkpoint.digest for model in SHIPPED_MODELS)
+    shipped = checkpoint.is_shipped
     has_detector = bool(config.get("detector_config"))
     teacher = evidence.teacher_name if evidence else None
     credits = evidence.credits if evidence else []

@@ -9,7 +9,7 @@ from ..errors import needs_extra
 from ..export.copying import copy_checkpoint
 from ..files import write_json, write_text
 from ..names import NO_CRY
-from ..runtime.checkpoint import EVIDENCE_NAME, HEARD_NAME, Checkpoint
+from ..runtime.checkpoint import CRIES_NAME, EVIDENCE_NAME, HEARD_NAME, Checkpoint
 from .card import model_card
 
 # Read back from a hash, a group's name could be a child's.
@@ -27,6 +27,8 @@ def stage_model(model: str, repo_id: str, folder: Path, licence: str | None = No
         save_with_detector(source, folder)
         source = Checkpoint.open(folder)
     (folder / HEARD_NAME).unlink(missing_ok=True)  # it would tell anyone who has a recording that it was used
+    if not source.is_shipped:  # and so might the embeddings of someone's own cries
+        (folder / CRIES_NAME).unlink(missing_ok=True)
     if source.evidence:
         public = {key: value for key, value in to_builtins(source.evidence).items() if key not in PRIVATE_EVIDENCE}
         write_json(folder / EVIDENCE_NAME, public)

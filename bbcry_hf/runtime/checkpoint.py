@@ -143,6 +143,11 @@ class Checkpoint:
         """Ties new exports, evidence and calibrations to the weights and settings that they were made from."""
         return self.digests[-1]
 
+    @property
+    def is_shipped(self) -> bool:
+        """Whether these are the weights of a shipped model, wherever they lie."""
+        return any(Checkpoint.open(name).digest == self.digest for name in SHIPPED_MODELS)
+
     @cached_property
     def evidence(self) -> Evidence | None:
         """What was measured on these very weights, if anything was."""

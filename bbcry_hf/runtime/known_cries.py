@@ -40,7 +40,7 @@ class KnownCries:
             pass
         raise CheckpointError(
             "this model carries no known cries, so nothing could show that teaching it is safe; "
-            "models from `bbcry train` have them"
+            "a folder that `bbcry train` wrote has them"
         )
 
     def save(self, folder: Path, digest: str) -> None:

@@ -17,6 +17,7 @@ SHRINKAGE = 3.0  # added to each variance before whitening: only the ways in whi
 UNUSUAL = 2.0  # standard deviations of the known cries' own likeness to the marks
 SLOPE = 2.0  # log-odds for each further standard deviation
 SAFE_PERCENTILE = 40  # no marks can silence a cry that scores above this percentile of the known ones
+BENEFIT_OF_DOUBT = 0.05  # in cosine: a window that is about as like the home's own crying is left alone
 
 
 def safe_level(cries: KnownCries, threshold: float) -> float:
@@ -46,10 +47,10 @@ class Lessons:
         self._max_penalty = safe_level(cries, threshold) - log_odds(threshold)
 
     def penalties(self, vectors: Samples) -> np.ndarray:
-        """The log-odds to take off each window. None, where it is more like this home's own crying."""
+        """The log-odds to take off each window."""
         to_false_alarm, to_own_cry = self._likeness(vectors)
         unusual = (to_false_alarm - self._usual) / self._deviation - UNUSUAL
-        return np.clip(SLOPE * unusual, 0, self._max_penalty) * (to_false_alarm > to_own_cry)
+        return np.clip(SLOPE * unusual, 0, self._max_penalty) * (to_false_alarm > to_own_cry + BENEFIT_OF_DOUBT)
 
     def _directions(self, vectors: Samples) -> Samples:
         whitened = (vectors - self._mean) @ self._whitening

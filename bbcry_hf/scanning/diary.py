@@ -55,8 +55,9 @@ def file_entry(night: Night) -> Entry | None:
 
 
 def timed_entry(night: Night, series: str) -> Entry:
-    """For a recorder's segments, or a monitor's log."""
-    return Entry(night, series, f"{night.title} {night.start.timestamp() if night.start else ''}")
+    """For a recorder's segments, or a monitor's log. Two rooms may share a name and a start, but not their bouts."""
+    first_bout = night.clip_key(night.episodes[0]) if night.episodes else ""
+    return Entry(night, series, f"{night.title} {night.start.timestamp() if night.start else ''} {first_bout}")
 
 
 class Diary:
@@ -64,7 +65,7 @@ class Diary:
         self.folder, self._store = folder, folder / STORE_NAME
         self._store.mkdir(parents=True, exist_ok=True)
         self._entries = dict(self._read())
-        self._stored = set(self._entries)
+        self._unsaved: set[Path] = set()
         self._related: dict[str, list[Path]] = defaultdict(list)  # entries by series, and stored ones by identity
         for path, entry in self._entries.items():
             self._related[entry.series].append(path)
@@ -101,7 +102,7 @@ class Diary:
         failures, outputs, written = [], OutputFolder(self.folder), []
         paths = scanned_files(self.folder)
         for path, entry in self._entries.items():
-            if path not in self._stored:
+            if path in self._unsaved:
                 for name, recording in name_labels(entry, taken).items():
                     texts |= label_texts(recording, name)
                     if (source := Path(recording.title)).is_file():
@@ -122,8 +123,10 @@ class Diary:
         return written[0]
 
     def _keep(self, entry: Entry) -> None:
-        path = self._store / f"{secrets.token_hex(8)}.json"
+        # In its predecessor's file, so that a failed write never leaves both.
+        path = self._gone.pop() if self._gone else self._store / f"{secrets.token_hex(8)}.json"
         self._entries[path] = entry
+        self._unsaved.add(path)
         self._related[entry.series].append(path)
 
     def _remove(self, path: Path) -> None:

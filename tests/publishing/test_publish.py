@@ -87,7 +87,7 @@ def test_a_users_model_gets_its_own_card_and_nothing_else_goes_up(trained, tmp_p
     arguments = ["publish", model, "me/mine", "--dry-run", "--out", tmp_path / "out"]
     bbcry(*arguments, env=os.environ | {"HF_HUB_OFFLINE": "1"})
     staged = {path.relative_to(tmp_path / "out").as_posix() for path in (tmp_path / "out").rglob("*.*")}
-    assert {name.replace("model.onnx", "model_int8.onnx") for name in staged} == MODEL_FILES
+    assert {name.replace("model.onnx", "model_int8.onnx") for name in staged} == MODEL_FILES - {"cries.npz"}
     card = ModelCard.load(tmp_path / "out/README.md")
     assert (card.data.pipeline_tag, card.data.library_name) == ("audio-classification", "transformers")
     assert card.data.eval_results[0].metric_value > 0.9

@@ -114,3 +114,12 @@ def test_a_bout_leads_to_its_clip_and_to_how_to_mark_it_wherever_they_were_copie
     page = (tmp_path / "diary/diary.html").read_text()
     assert (tmp_path / "diary" / unquote(re.search('href="(.*?)"', page)[1])).is_file()
     assert "bbcry teach --not-crying &#39;" in page
+
+
+def test_two_rooms_of_one_name_stay_two_and_a_rotated_log_stays_one(edge, tmp_path):
+    noon = datetime(2027, 1, 2, 12).timestamp()
+    for log, cry_s in (("cot.log", 20), ("pram.log", 30), ("cot.log.1", 20)):
+        events = watched(edge, room_with_cries(50, (cry_s, 8)), began=noon - 10, heartbeat_s=5)
+        (tmp_path / log).write_text("".join(f"{event.as_json()}\n" for event in events))
+        bbcry("diary", tmp_path / log, "--out", tmp_path)
+    assert len(bouts(tmp_path)) == 2

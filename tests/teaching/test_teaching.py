@@ -70,8 +70,9 @@ def test_a_taught_sound_is_silenced_in_every_interface_and_can_be_undone(pest, c
 
 def test_the_homes_own_crying_is_protected(edge, pest):
     first, second, _ = (examine(edge, "take", [take]) for take in pest)
-    home = marking.teach(edge, Home(digest=""), [first], [second]).home
-    assert [edge.at_home(home).classify(take, RATE).crying for take in pest[:2]] == [False, True]
+    for protected, crying in (([], False), ([second], True)):
+        home = marking.teach(edge, Home(digest=""), [first], protected).home
+        assert edge.at_home(home).classify(pest[2], RATE).crying == crying
     with pytest.raises(BbcryError, match="both as crying and"):
         marking.teach(edge, home, [first], [first])
 

@@ -13,7 +13,7 @@ def test_scan_edit_train_evaluate(edge, tmp_path):
     """Each synthetic night has two cries, and the second has a whistle in it."""
     for infant in range(6):
         first, second = synthetic_cry(4, 2 * infant), synthetic_cry(4, 2 * infant + 1)
-        second = second * (0.6 + 0.4 * np.sin(np.arange(len(second), dtype=np.float32) * 2 * np.pi * 100 / RATE))
+        second = second + tone(3000, 4, infant) / 10
         audio = (
             hiss(36, infant)
             + np.r_[np.zeros(4 * RATE, "f4"), first, np.zeros(16 * RATE, "f4"), second, np.zeros(8 * RATE, "f4")]

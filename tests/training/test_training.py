@@ -160,8 +160,10 @@ def test_platt_scaling_recovers_known_odds():
     assert platt_scaling(log_odds, rng.logistic(size=20_000) < 0.5 * log_odds - 1) == pytest.approx((0.5, -1), abs=0.05)
 
 
-def test_recipes_are_checked_and_default_to_the_papers():
-    recipe = read_recipe(None)
+def test_recipes_are_checked_and_the_studys_default_to_the_papers():
+    working = read_recipe(None, ["teacher.layers=4"])
+    assert (working.teacher.layers, working.teacher.head_learning_rate, working.stages[0].epochs) == (4, 1e-3, 20)
+    recipe = read_recipe(None, as_in_paper=True)
     stage = recipe.stages[0]
     assert (recipe.test, stage.epochs, stage.batch_size, recipe.teacher.learning_rate, stage.learning_rate) == (
         0.3,

@@ -11,7 +11,7 @@ from ..trust import Trust, refused_certificate
 
 TIMEOUT_S = 5
 TOO_MANY_REQUESTS, BAD_CONTENT = 429, (400, 413, 422)
-LIMITED_RETRY_S, MAX_SILENCE_S = 120, 3600
+SLOW_RETRY_S, MAX_SILENCE_S = 120, 3600
 
 
 class Endpoint:
@@ -40,10 +40,11 @@ class Endpoint:
             silence_s = 0
             with suppress(ValueError):  # it may be missing, or a date
                 silence_s = min(int(response.headers.get("Retry-After", "")), MAX_SILENCE_S)
-            raise DeliveryError("it answered 429, too many messages", silence_s or LIMITED_RETRY_S, silence_s)
-        if not response.is_success:
-            kind = RefusedError if response.status_code in BAD_CONTENT else DeliveryError
-            raise kind(f"it answered {response.status_code}")
+            raise DeliveryError("it answered 429, too many messages", silence_s or SLOW_RETRY_S, silence_s)
+        if response.status_code in BAD_CONTENT:
+            raise RefusedError(f"it answered {response.status_code}")
+        if not response.is_success:  # a server may ban a client that keeps trying a wrong address or password
+            raise DeliveryError(f"it answered {response.status_code}", 0 if response.is_server_error else SLOW_RETRY_S)
         return response
 
 
