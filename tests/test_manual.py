@@ -28,7 +28,7 @@ pytestmark = [needs_program("ffmpeg", "sox", "mosquitto", "openssl"), needs_rtsp
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:<!-- (?P<file>[\w.]+) -->\n)?```(?P<language>\w+)\n(?P<code>.*?)```", re.DOTALL)
-REAL_CRY = DATA / "corvin/AMJ_D01.flac"
+REAL_CRY = DATA / "corvin/RAR_D01.flac"
 PROGRAMS = {"bbcry": BBCRY, "scripts/classify.sh": [ROOT / "scripts/classify.sh"], "openssl": ["openssl"]}
 SMALL_MODEL = "model={hidden_size=32, intermediate_size=32, num_attention_heads=2, num_conv_pos_embeddings=8}"
 
