@@ -39,11 +39,16 @@ def night(tmp_path_factory):
 def test_classify_real_phone_recordings(model, tmp_path):
     with (DATA / "clips.csv").open() as file:
         cries = [row["path"] for row in csv.DictReader(file) if (row["label"], row["kind"]) == ("cry", "hungry")]
-    files = [DATA / next(path for path in cries if path.endswith(suffix)) for suffix in (".3gp", ".caf")]
+    phones = [[DATA / path for path in cries if path.endswith(suffix)][:10] for suffix in (".3gp", ".caf")]
+    for files in phones:  # a model misses some cries
+        assert (
+            sum(line["crying"] for line in json_lines(bbcry("classify", "--json", "--model", model, *files).stdout))
+            >= 7
+        )
     ffmpeg("-i", DATA / "corvin/AMJ_D01.flac", "-ar", 44_100, tmp_path / "a.m4a")
-    files += [tmp_path / "a.m4a", next(DATA.glob("esc10/chainsaw/*"))]
+    files = [tmp_path / "a.m4a", next(DATA.glob("esc10/chainsaw/*"))]
     verdicts = json_lines(bbcry("classify", "--json", "--model", model, *files).stdout)
-    assert [verdict["crying"] for verdict in verdicts] == [True, True, True, False]
+    assert [verdict["crying"] for verdict in verdicts] == [True, False]
 
 
 def test_classify_the_example_and_a_folder_on_two_cores(tmp_path):

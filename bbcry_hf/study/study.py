@@ -21,7 +21,7 @@ from ..output_folder import write_output
 from ..reporting.results import left_out_sentence
 from ..training.recipe import Recipe
 from ..training.run import Run
-from ..training.wav2vec2 import has_base_layout
+from ..training.teacher import has_base_layout
 from .experiments import SMALLEST, UNCACHED, SplitScorer, describe_models, train_models
 from .presentation import report_page
 

@@ -10,11 +10,11 @@ from accelerate import PartialState
 from ..audio import SAMPLE_RATE, WINDOW_SAMPLES
 from ..modeling import BbcryForAudioClassification
 from ..text import span
+from .any_teacher import Teacher, load_classifier
 from .recipe import Schedule
 from .run import Run
 from .stages import has_frozen_convolutions
 from .store import CODEC_GROUPS
-from .teachers import Teacher, load_classifier
 
 BATCH = 4
 # Measured on one core of a server. The models are timed here.

@@ -13,9 +13,9 @@ from datasets import Dataset
 from torch import Tensor
 
 from ..modeling import BbcryForAudioClassification
+from .any_teacher import Teacher
 from .sampling import Windows
 from .store import cached_table, fingerprint, view
-from .teachers import Teacher
 from .trainer import run_layers
 
 Batch = dict[str, Tensor]

@@ -18,9 +18,9 @@ from transformers.trainer import TRAINER_STATE_NAME
 from ..errors import BbcryError
 from ..modeling import BbcryForAudioClassification
 from ..runtime.batch import usable_cores
+from .any_teacher import Teacher
 from .muon import Muon
 from .recipe import Schedule, Stage, TeacherSettings
-from .teachers import Teacher
 from .trainer import DistillationArguments, DistillationTrainer
 from .validation import window_metrics
 

@@ -9,12 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..evaluation.controls import mean_by_owner
+from .any_teacher import Teacher, load_classifier
 from .examples import Examples
 from .losses import label_loss
 from .run import Run
 from .sampling import PlainWindows, Windows
-from .teachers import Teacher, load_classifier
-from .wav2vec2 import teacher_identity
+from .teacher import teacher_identity
 
 logger = logging.getLogger(__name__)
 

@@ -21,7 +21,7 @@ from .examples import Examples, half_precision
 from .recipe import Recipe, Schedule
 from .sampling import DrawnWindows, PlainWindows, Windows, backgrounds_key
 from .store import AudioStore, fingerprint
-from .wav2vec2 import has_base_layout, load_teacher, teacher_identity
+from .teacher import has_base_layout, load_teacher, teacher_identity
 
 MAX_VALIDATION_CLIPS = 300  # enough for the curves; calibration uses every clip
 DATA_SETTINGS = {"seed", "augmentation", "emphasis", "mixed_precision"}

@@ -10,6 +10,7 @@ from transformers import set_seed
 from ..modeling import BbcryForAudioClassification
 from ..runtime.backends import load_torch_model, no_weight_bars
 from ..runtime.checkpoint import Checkpoint, checkpoint_path
+from .any_teacher import Teacher
 from .ensemble import Ensemble
 from .examples import Examples
 from .fitting import fit
@@ -18,8 +19,7 @@ from .recipe import Schedule, Stage
 from .run import Run
 from .sampling import DrawnWindows, PlainWindows, Windows, sound_kinds
 from .students import cry_probabilities, new_student, with_reason_head
-from .teachers import Teacher
-from .wav2vec2 import teacher_identity
+from .teacher import teacher_identity
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from ..audio import SAMPLE_RATE
 from ..corpora.corpus import Clip, load_clips
 from ..errors import CheckpointError
 from ..evaluation.outside import Predictions
-from .teachers import feature_extractor_of, load_classifier, stock_inputs
+from .any_teacher import feature_extractor_of, load_classifier, stock_inputs
 
 PIECE_SAMPLES = 10 * SAMPLE_RATE  # AST hears no more, and wav2vec2's memory grows with the square of the length
 MIN_SAMPLES = SAMPLE_RATE // 10

@@ -19,9 +19,9 @@ from ..audio import WINDOW_SAMPLES
 from ..modeling import BbcryForAudioClassification
 from ..modeling.modeling_bbcry import unpadded
 from ..modeling.windows import cut_windows
+from .any_teacher import Teacher, load_classifier
 from .losses import hidden_loss, label_loss, prediction_loss, uniform_layer_weights
 from .recipe import METHODS
-from .teachers import Teacher, load_classifier
 
 HEADS_NAME, KIND_CLASSIFIER_NAME = "distillation.safetensors", "kinds.safetensors"
 WINDOWS_PER_CLIP = 8  # drawn afresh at each step, so that a long clip needs no more memory than a short one

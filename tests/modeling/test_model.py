@@ -13,7 +13,7 @@ from bbcry_hf.audio import Windower
 from bbcry_hf.modeling import BbcryConfig, BbcryForAudioClassification
 from bbcry_hf.modeling.windows import cut_windows
 from bbcry_hf.names import SHIPPED_MODELS
-from bbcry_hf.training.wav2vec2 import load_teacher
+from bbcry_hf.training.teacher import load_teacher
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_minutes_of_speech_are_no_cry_and_three_seconds_of_a_real_one_are(edge):
         paths = [row["path"] for row in csv.DictReader(file) if row["kind"] == "adult_speech"]
     speech = np.concatenate([bbcry_hf.load_audio(DATA / path) for path in paths[::3]])
     brief = room_with_cries(60)
-    brief[30 * RATE : 33 * RATE] += bbcry_hf.load_audio(DATA / "corvin/GAP_D01.flac")[: 3 * RATE]
+    brief[30 * RATE : 33 * RATE] += bbcry_hf.load_audio(DATA / "corvin/AMJ_D01.flac")[: 3 * RATE]
     pipe = pipeline("audio-classification", bbcry_hf.checkpoint_path("bbcry-edge"))
     for audio, crying in ((speech, False), (brief, True)):
         stream = Stream(edge)

@@ -17,7 +17,7 @@ from bbcry_hf.runtime.checkpoint import DIGEST_SETTINGS
 from bbcry_hf.training.recipe import read_recipe
 from bbcry_hf.training.run import Run
 from bbcry_hf.training.stages import train_teacher
-from bbcry_hf.training.wav2vec2 import load_teacher
+from bbcry_hf.training.teacher import load_teacher
 
 
 def relabelled(name, labels, **options):

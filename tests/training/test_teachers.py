@@ -10,7 +10,7 @@ import bbcry_hf
 from bbcry_hf.modeling import BbcryConfig, BbcryForAudioClassification
 from bbcry_hf.runtime.checkpoint import Checkpoint
 from bbcry_hf.training import DistillationArguments, DistillationTrainer
-from bbcry_hf.training.teachers import Teacher
+from bbcry_hf.training.any_teacher import Teacher
 
 LABELS = ["pain", "no_cry", "discomfort"]
 NAMES = {"id2label": dict(enumerate(LABELS)), "label2id": {label: number for number, label in enumerate(LABELS)}}
