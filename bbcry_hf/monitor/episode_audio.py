@@ -15,7 +15,7 @@ SAVE_EVERY_S = 10  # a crash costs a clip no more than this
 
 
 class EpisodeAudio:
-    """Each of `clips` and `study` gets the sound so far, at an episode's start, as it grows, and at its end."""
+    """`clips` and `study` get the sound so far at an episode's start and end, and `clips` also as it grows."""
 
     def __init__(self, clips: ClipFolder | None = None, study: Callable[[Samples], None] | None = None) -> None:
         self._clips, self._study = clips, study
@@ -32,8 +32,8 @@ class EpisodeAudio:
         self._samples += len(block)
         while not self._recording and self._samples - len(self._blocks[0]) >= LEAD_S * SAMPLE_RATE:
             self._samples -= len(self._blocks.popleft())
-        if self._recording and self._samples - self._saved_samples >= SAVE_EVERY_S * SAMPLE_RATE:
-            self._hand_over()
+        if self._clip and self._recording and self._samples - self._saved_samples >= SAVE_EVERY_S * SAMPLE_RATE:
+            self._hand_over(to_study=False)
 
     def start(self, began: float) -> str | None:
         """Returns the clip's path, if clips are kept."""
@@ -46,11 +46,11 @@ class EpisodeAudio:
         self._blocks, self._samples, self._recording = deque(), 0, False
         return str(self._clip) if self._clip else None
 
-    def _hand_over(self) -> None:
+    def _hand_over(self, to_study: bool = True) -> None:
         if not self._blocks:
             return
         audio, self._saved_samples = np.concatenate(self._blocks), self._samples
         if self._clips and self._clip:
             self._worker.submit(self._clips.write, self._clip, audio)
-        if self._study:
+        if self._study and to_study:
             self._worker.submit(self._study, audio)

@@ -34,15 +34,16 @@ class Lessons:
         self._mean, spread = cries.mean_and_spread()
         if any(len(sound) != 2 * len(spread) for mark in marks for sound in mark.sounds):
             raise BbcryError("the calibration's marks are damaged")
-        known = cries.vectors.reshape(-1, len(spread))
-        standard = (known - self._mean) / spread
-        variances, directions = np.linalg.eigh(standard.T @ standard / len(standard))
-        self._whitening = directions / np.sqrt(variances + SHRINKAGE) / spread[:, None]
+        standard = cries.vectors.reshape(-1, len(spread)) - self._mean
+        standard /= spread
+        covariance = standard.T @ standard / len(standard) + SHRINKAGE * np.eye(len(spread), dtype=np.float32)
+        del standard  # a monitor keeps whatever memory it once needed
+        self._whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T / spread[:, None]
         self._false_alarms, self._own_cries = (
             [vector for mark in marks if mark.crying == crying for vector in mark.vectors()] for crying in (False, True)
         )
         self._marked = self._directions(np.stack(self._false_alarms + self._own_cries))
-        usual = self._likeness(known)[0]
+        usual = np.stack([self._likeness(cry)[0] for cry in cries.vectors])
         self._usual, self._deviation = float(usual.mean()), float(usual.std()) + 1e-6
         self._max_penalty = safe_level(cries, threshold) - log_odds(threshold)
 
