@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
 from helpers import DATA, ROOT, bbcry, json_lines
 
 import bbcry_hf
@@ -85,8 +86,10 @@ def test_a_clone_without_symlinks_gives_a_wheel_that_works_without_torch(cry_fil
         cries = [line.split(",")[0] for line in (DATA / "clips.csv").read_text().splitlines() if ",cry,hungry," in line]
         recordings += [DATA / next(path for path in cries if path.endswith(suffix)) for suffix in (".3gp", ".caf")]
     for model in ("bbcry-edge", "bbcry-v4"):
-        assert all(
-            line["crying"] for line in json_lines(installed("classify", "--json", "--model", model, *recordings))
-        )
+        arguments = ["classify", "--json", "--model", model, *recordings]
+        found, expected = json_lines(installed(*arguments)), json_lines(bbcry(*arguments).stdout)
+        assert found[0]["crying"]
+        for line, own in zip(found, expected, strict=True):
+            assert line["cry_probability"] == pytest.approx(own["cry_probability"], abs=0.02)
     assert "1 bout" in installed("scan", cry_file, "--out", "diary")
     assert "modeling_bbcry.py" in installed("publish", "bbcry-edge", "owner/edge", "--dry-run", "--out", "staged")

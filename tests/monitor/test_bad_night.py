@@ -25,7 +25,7 @@ from bbcry_hf.runtime.rules import EpisodeRules
 from bbcry_hf.spans import merged
 
 BEGAN, NIGHT_S = 1_800_000_000, 8 * 3600
-SEED = int(os.environ.get("NIGHT_SEED", 0))
+SEED = int(os.environ.get("NIGHT_SEED", 0))  # set it to try other nights
 
 
 def stretches(rng, count, shortest_s, longest_s):
