@@ -26,6 +26,7 @@ Threshold = Annotated[
     typer.Option(help="The cry probability that starts an episode.  [default: the model's]", show_default=False),
 ]
 MinDuration = Annotated[float, typer.Option(metavar="SECONDS", help="Ignore crying shorter than this.")]
+SEVERAL_STARTS = "--start is one recording's clock time, and there are several"
 TIME_FORMATS = [f"%Y-%m-%d{gap}%H:%M{rest}" for gap in " T" for rest in ("", ":%S", "%z", ":%S%z")]
 
 
@@ -61,14 +62,16 @@ def scan(
     rules, home = EpisodeRules(threshold, min_duration, max_pause), chosen_home(calibration, model)
     takes = into_takes(list(dict.fromkeys(find_audio(paths))))
     if start and len(takes) > 1:
-        raise BbcryError("--start is one recording's clock time, and there are several")
+        raise BbcryError(SEVERAL_STARTS)
     diary = out and Diary(out)
     nights = []
     outcomes = scan_takes(takes, model, rules, home, threads, out and out / ".finished", dask)
     for take, found in tqdm(outcomes, "Scanning", len(takes), leave=False, disable=len(takes) < 2 or None):
+        if start and len(found) > 1:  # they had the names of one recorder's segments, but none follows another
+            raise BbcryError(SEVERAL_STARTS)
         for night in found:
             entry = diary and (file_entry(night) if night.files is None else timed_entry(night, take.series))
-            if start and len(found) == 1:
+            if start:
                 night.begin_at(start)
             with tqdm.external_write_mode():
                 report_night(night, json)
