@@ -39,10 +39,11 @@ class Lessons:
         covariance = standard.T @ standard / len(standard) + SHRINKAGE * np.eye(len(spread), dtype=np.float32)
         del standard  # a monitor keeps whatever memory it once needed
         self._whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T / spread[:, None]
-        self._false_alarms, self._own_cries = (
+        false_alarms, own_cries = (
             [vector for mark in marks if mark.crying == crying for vector in mark.vectors()] for crying in (False, True)
         )
-        self._marked = self._directions(np.stack(self._false_alarms + self._own_cries))
+        self._marked = self._directions(np.stack(false_alarms + own_cries))
+        self._false_alarm_count = len(false_alarms)
         usual = np.stack([self._likeness(cry)[0] for cry in cries.vectors])
         self._usual, self._deviation = float(usual.mean()), float(usual.std()) + 1e-6
         self._max_penalty = safe_level(cries, threshold) - log_odds(threshold)
@@ -59,7 +60,7 @@ class Lessons:
 
     def _likeness(self, vectors: Samples) -> tuple[Samples, Samples]:
         """The cosine to the nearest false alarm, and to the nearest of the home's own cries."""
-        cosines, count = self._directions(vectors) @ self._marked.T, len(self._false_alarms)
+        cosines, count = self._directions(vectors) @ self._marked.T, self._false_alarm_count
         return cosines[..., :count].max(-1), cosines[..., count:].max(-1, initial=-1)
 
 

@@ -27,7 +27,6 @@ MAX_SOUNDS = 20  # of one recording: the most cry-like are kept
 class Sound:
     """One episode, or all the suspicious windows of a recording that has none."""
 
-    start_s: float
     level: float
     """The mean log-odds of its most cry-like windows."""
     vector: Samples
@@ -61,7 +60,7 @@ class Examined:
         for start_s, end_s in spans or [(0.0, self.scores.duration_s + EDGE_S)]:
             if (during := (times_s >= start_s) & (times_s <= end_s)).any():
                 level = float(np.sort(odds[during])[-classifier.decision.pooled_windows :].mean())
-                sounds.append(Sound(start_s, level, self.vectors[during].mean(0)))
+                sounds.append(Sound(level, self.vectors[during].mean(0)))
         return sounds
 
 
