@@ -39,6 +39,15 @@ def cost(classifier: Classifier, cries: KnownCries, home: Home) -> float:
     return float(((cries.log_odds - lessons.penalties(cries.vectors)).mean(1)[found] < limit).mean())
 
 
+def require_affordable(classifier: Classifier, cries: KnownCries, home: Home, marks: list[Mark]) -> None:
+    """`marks` would replace the home's own."""
+    if (lost := cost(classifier, cries, replace(home, marks=marks))) > max(MAX_COST, cost(classifier, cries, home)):
+        raise BbcryError(
+            f"these marks would lose {lost:.1%} of known cries, above the limit of {MAX_COST:.0%}, so nothing was "
+            "changed. Is real crying among them?"
+        )
+
+
 def with_marks(home: Home, marks: Sequence[Mark]) -> Home:
     merged = list({mark.id: mark for mark in (*home.marks, *marks)}.values())
     if len(merged) > MAX_MARKS:
@@ -68,11 +77,7 @@ def teach(classifier: Classifier, home: Home, not_crying: Sequence[Examined], cr
     if len({mark.id for mark in added}) < len({(mark.id, mark.crying) for mark in added}):
         raise BbcryError("one recording is given both as crying and as not crying, so nothing was changed")
     taught = with_marks(home, added)
-    if (lost := cost(classifier, cries, taught)) > max(MAX_COST, cost(classifier, cries, home)):
-        raise BbcryError(
-            f"these marks would lose {lost:.1%} of known cries, above the limit of {MAX_COST:.0%}, so nothing was "
-            "changed. Is real crying among them?"
-        )
+    require_affordable(classifier, cries, home, taught.marks)
     return Taught(taught, notes)
 
 

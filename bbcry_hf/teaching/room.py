@@ -15,7 +15,7 @@ from ..runtime.known_cries import KnownCries
 from ..runtime.lessons import SAFE_PERCENTILE, safe_level
 from ..text import clock, span
 from .examining import Examined
-from .marking import lessons_of, teach
+from .marking import lessons_of, require_affordable, teach
 
 NIGHT_S, MIN_HEARD_S = 8 * 3600, 30
 # Log-odds above the default threshold. A quiet recording is no reason to go below it: other nights are less quiet.
@@ -56,14 +56,7 @@ def calibrate_room(
                 f"{name}: what is at {times} may be real crying, so it is left out and will still raise alarms"
             )
 
-    home = replace(home, threshold=None)
-    if cries and alarming and not any(clear.values()):  # beside clear cries, faint ones may be real too
-        try:
-            home = teach(classifier, home, alarming, []).home
-        except BbcryError as error:
-            notes.append(f"the false alarms were not taught: {error}")
-
-    def rate_at(threshold: float) -> float:
+    def rate_at(home: Home, threshold: float) -> float:
         lessons = lessons_of(classifier, cries, replace(home, threshold=threshold)) if cries else None
         count = sum(
             not any(episode.start_s < cry.end_s and cry.start_s < episode.end_s for cry in clear[recording.name])
@@ -72,8 +65,21 @@ def calibrate_room(
         )
         return count * NIGHT_S / heard_s
 
-    thresholds = [classifier.threshold, *(cry_probability(-log_odds(classifier.threshold) - s) for s in STEPS[1:])]
-    threshold = next((threshold for threshold in thresholds if rate_at(threshold) <= false_alarms), 1.0)
+    def lowest_threshold(home: Home) -> float:
+        thresholds = [classifier.threshold, *(cry_probability(-log_odds(classifier.threshold) - s) for s in STEPS[1:])]
+        return next((threshold for threshold in thresholds if rate_at(home, threshold) <= false_alarms), 1.0)
+
+    home = replace(home, threshold=None)
+    if cries and alarming and not any(clear.values()):  # beside clear cries, faint ones may be real too
+        try:
+            taught = teach(classifier, home, alarming, []).home
+            if (needed := lowest_threshold(taught)) < 1:  # marks cost more at a higher threshold
+                require_affordable(classifier, cries, replace(home, threshold=needed), taught.marks)
+            home = taught
+        except BbcryError as error:
+            notes.append(f"the false alarms were not taught: {error}")
+
+    threshold = lowest_threshold(home)
     missed, by_default = (float(np.mean(test_cries < value)) for value in (threshold, classifier.threshold))
     if missed > max(max_missed, by_default) or threshold == 1:
         raise BbcryError(
@@ -82,5 +88,5 @@ def calibrate_room(
         )
     if heard_s * 1.001 < NIGHT_S / false_alarms:
         notes.append(f"{span(heard_s)} is too short to promise that rate, which needs {span(NIGHT_S / false_alarms)}")
-    figures = {"false_alarms_per_night": rate_at(threshold), "missed": missed, "missed_by_default": by_default}
+    figures = {"false_alarms_per_night": rate_at(home, threshold), "missed": missed, "missed_by_default": by_default}
     return Calibrated(replace(home, threshold=threshold, recording_s=heard_s, **figures), notes)

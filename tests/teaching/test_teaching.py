@@ -120,6 +120,13 @@ def test_calibrate_takes_a_folder_learns_its_false_alarm_and_never_lowers_the_th
     assert "another model" in bbcry("scan", tmp_path / "room", "--calibration", home, status=1).stderr
 
 
+def test_calibrate_drops_marks_that_cost_too_much_at_the_threshold_it_ends_with(edge, pest, monkeypatch):
+    monkeypatch.setattr(marking, "cost", lambda _, __, home: 0.5 * bool(home.marks and home.threshold))
+    night = examine(edge, "night", [np.r_[hiss(20), pest[0], hiss(20)]])
+    home, notes = calibrate_room(edge, Home(digest=""), [night], 1, max_missed=1)
+    assert (home.marks, home.threshold > edge.threshold, "not taught" in notes[0]) == ([], True, True)
+
+
 def test_calibrate_listens_live_and_leaves_real_crying_alone(edge, tmp_path):
     with write_audio(tmp_path / "night.wav", room_with_cries(60, (20, 10))).open("rb") as stdin:
         done = bbcry("calibrate", "-", "--minutes", 1, cwd=tmp_path, stdin=stdin)
