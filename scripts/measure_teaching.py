@@ -11,13 +11,12 @@ from dataclasses import replace
 import numpy as np
 
 from bbcry_hf import BbcryError, load
-from bbcry_hf.audio import SAMPLE_RATE
 from bbcry_hf.augment import effects
 from bbcry_hf.corpora import Clip, read_corpus
 from bbcry_hf.corpora.corpus import load_clips
 from bbcry_hf.evaluation.conditions import TEST_SEED, Conditions, stretch_of
 from bbcry_hf.evaluation.intervals import figure
-from bbcry_hf.evaluation.scenes import trimmed
+from bbcry_hf.evaluation.scenes import repeated
 from bbcry_hf.evaluation.unseen import unseen_clips
 from bbcry_hf.names import NO_CRY, UNSURE
 from bbcry_hf.reporting.tables import percent
@@ -26,7 +25,7 @@ from bbcry_hf.runtime.known_cries import KnownCries
 from bbcry_hf.teaching.examining import Examined, examine
 from bbcry_hf.teaching.marking import lessons_of, teach
 
-HOMES, MARKS, DRAWS, SNR_DB, LENGTH = 3, 3, 3, (7, 18), 10 * SAMPLE_RATE
+HOMES, MARKS, DRAWS, SNR_DB = 3, 3, 3, (7, 18)
 CLASSIFIER = load(threads=1)
 KNOWN = KnownCries.of(CLASSIFIER.checkpoint)
 
@@ -38,8 +37,8 @@ def alarms_in_a_home(clips: list[Clip], conditions: Conditions, rng: np.random.G
     room, ambience = (sounds[rng.integers(len(sounds))] for sounds in (conditions.rooms, conditions.noises))
     false, true = defaultdict(list), defaultdict(list)
     for clip, audio in zip(clips, load_clips([replace(clip, end_s=clip.start_s + 10) for clip in clips]), strict=True):
-        sound = np.resize(np.pad(trimmed(audio), (0, rng.integers(1000, 8000))), LENGTH)
-        scene = effects.mix(effects.reverberate(sound, room), stretch_of([ambience], LENGTH, rng), rng.uniform(*SNR_DB))
+        sound = effects.reverberate(repeated(audio, rng), room)
+        scene = effects.mix(sound, stretch_of([ambience], len(sound), rng), rng.uniform(*SNR_DB))
         heard = examine(CLASSIFIER, clip.path, [scene])
         if heard.episodes(CLASSIFIER, None, None):
             (false[f"{clip.source} {clip.kind}"] if clip.label == NO_CRY else true[clip.group]).append(heard)

@@ -20,6 +20,10 @@ def evaluate(
     predictions: Annotated[
         Path | None, typer.Option(metavar="CSV", help="Measure this table of predictions, in place of a model.")
     ] = None,
+    beside: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|FOLDER|HUB_ID", help="Compare with this model, in one table. May be repeated."),
+    ] = None,
     label: Labels = None,
     conditions: Annotated[
         bool, typer.Option("--conditions", help="Also measure in rooms and noise, and through codecs.")
@@ -40,6 +44,7 @@ def evaluate(
     with needs_extra("train"):
         from ..corpora import read_corpus
         from ..corpora.audit import audit_corpus
+        from ..evaluation.comparison import compare, comparison_table
         from ..evaluation.episodes import episodes_table, measure_episodes
         from ..evaluation.measure import evaluate_unseen
         from ..evaluation.outside import measure_predictions
@@ -51,8 +56,8 @@ def evaluate(
 
     source = read_corpus(corpus, renamings(label))
     if predictions or is_stock_model(model):
-        if conditions or nights:
-            raise BbcryError("--conditions and --nights need a Bbcry model")
+        if conditions or nights or beside:
+            raise BbcryError("--beside, --conditions and --nights need a Bbcry model")
         audit_corpus(source).require_readable()
         if predictions:
             given = read_predictions(predictions, source)
@@ -65,6 +70,16 @@ def evaluate(
             say_json(to_builtins(results))
         else:
             say_results(results)
+        return
+
+    if beside:
+        if conditions:
+            raise BbcryError("--conditions measures one model at a time, so leave out --beside")
+        comparison = compare({name: load(name, threads) for name in (model, *beside)}, source, nights)
+        if json:
+            say_json(to_builtins(comparison))
+        else:
+            say_tables([comparison_table(comparison)])
         return
 
     classifier = load(model, threads)

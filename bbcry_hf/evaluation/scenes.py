@@ -1,8 +1,8 @@
-"""Episodes on long nights, mixed from clips that the model never heard."""
+"""Episodes in scenes and long nights, mixed from clips that the model never heard."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,13 @@ from ..runtime.tracking import Change
 from .conditions import TEST_SEED, Conditions, stretch_of
 from .intervals import share
 
-SCENE_S = 120  # one room and one ambience
-BOUT_AT_S, BOUT_S = 45, (10, 25)
-DISTRACTION_EVERY_S, MAX_DISTRACTION_S = 20, 10
+SCENE_S = 180  # one room and one ambience: an hour holds 20 bouts and 200 other sounds
+BOUT_AT_S, BOUT_S = 48, (10, 25)
+DISTRACTIONS_AT_S, MAX_DISTRACTION_S = (2, 16, 30, *range(81, 170, 14)), 10
+REPEATED_S, REPEAT_GAP_S = 10, (0.1, 0.5)
 SNR_DB = 10
 AMBIENCE_HOURS = 8
-START_TOLERANCE_S, ALERT_WITHIN_S = 2, 3
+START_TOLERANCE_S, ALERT_WITHIN_S = 2, 5
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,18 @@ def trimmed(audio: Samples) -> Samples:
     return audio[loud[0] : loud[-1] + 1]
 
 
+def repeated(audio: Samples, rng: np.random.Generator) -> Samples:
+    """A sound that goes on for 10 s, as a cat or an alarm does."""
+    gap = round(rng.uniform(*REPEAT_GAP_S) * SAMPLE_RATE)
+    return np.resize(np.pad(trimmed(audio), (0, gap)), REPEATED_S * SAMPLE_RATE)
+
+
+def going_on(conditions: Conditions, audio: Samples, rng: np.random.Generator) -> Samples:
+    return conditions.noisy_room(SNR_DB, repeated(audio, rng), rng)
+
+
 def mixed_scenes(conditions: Conditions, clips: Sequence[Clip], count: int) -> Iterator[Scene]:
-    """Ambience, one bout of one infant's cries, and another sound every 20 s outside it, all at 10 dB SNR in a room."""
+    """Ambience, one bout of one infant's cries, and ten other sounds outside it, all at 10 dB SNR in a room."""
     by_group = defaultdict(list)
     for clip in clips:
         if clip.label not in (NO_CRY, UNSURE):
@@ -67,9 +78,9 @@ def mixed_scenes(conditions: Conditions, clips: Sequence[Clip], count: int) -> I
                 np.concatenate([cry / effects.rms(cry) for cry in cries]), int((bout[1] - bout[0]) * SAMPLE_RATE)
             )
         }
-        for at_s in range(2, SCENE_S, DISTRACTION_EVERY_S):
-            if not bout[0] - MAX_DISTRACTION_S < at_s < bout[1]:
-                sounds[at_s] = others[rng.integers(len(others))].load()[: MAX_DISTRACTION_S * SAMPLE_RATE]
+        for at_s in DISTRACTIONS_AT_S:
+            other = others[rng.integers(len(others))]
+            sounds[at_s] = replace(other, end_s=min(other.end_s or np.inf, other.start_s + MAX_DISTRACTION_S)).load()
         for at_s, sound in sounds.items():
             heard = effects.reverberate(sound, room)
             audio[at_s * SAMPLE_RATE :][: len(heard)] += heard * np.float32(10 ** (SNR_DB / 20) / effects.rms(heard))
@@ -115,28 +126,41 @@ def score_scenes(heard: Sequence[tuple[Scene, list[Change]]]) -> dict[str, Any]:
     }
 
 
+def changes_in(classifier: Classifier, audio: Samples) -> list[Change]:
+    stream = Stream(classifier)
+    return stream.push(audio) + stream.finish()
+
+
+def scan_scenes(classifier: Classifier, scenes: Iterator[Scene], count: int) -> dict[str, Any]:
+    heard = [
+        (replace(scene, audio=scene.audio[:0].copy()), changes_in(classifier, scene.audio))
+        for scene in tqdm(scenes, "Nights", count, leave=False, disable=None)
+    ]
+    return score_scenes(heard)
+
+
+def scenes_in(hours: float) -> int:
+    return round(hours * 3600 / SCENE_S)
+
+
 def measure_nights(classifier: Classifier, corpus: Corpus, clips: Sequence[Clip], hours: float) -> dict[str, Any]:
-    conditions = Conditions(corpus, clips)
-
-    def measured(scenes: Iterator[Scene], count: int) -> dict[str, Any]:
-        heard = []
-        for scene in tqdm(scenes, "Nights", count, leave=False, disable=None):
-            stream = Stream(classifier)
-            heard.append(
-                (Scene(scene.audio[:0].copy(), scene.bout, scene.group), stream.push(scene.audio) + stream.finish())
-            )
-        return score_scenes(heard)
-
-    mixed, ambient = (round(length * 3600 / SCENE_S) for length in (hours, min(hours, AMBIENCE_HOURS)))
+    conditions, mixed, ambient = Conditions(corpus, clips), scenes_in(hours), scenes_in(min(hours, AMBIENCE_HOURS))
     return {
-        "mixed": measured(mixed_scenes(conditions, clips, mixed), mixed),
-        "ambience": measured(ambient_scenes(conditions, ambient), ambient),
+        "mixed": scan_scenes(classifier, mixed_scenes(conditions, clips, mixed), mixed),
+        "ambience": scan_scenes(classifier, ambient_scenes(conditions, ambient), ambient),
     }
+
+
+def hourly(scanned: dict[str, Any]) -> str:
+    rate = scanned["false_per_hour"]
+    return (
+        f"{rate['value']:.2f} ({rate['low']:.2f} to {rate['high']:.2f}), "
+        f"{scanned['false_episodes']} in {scanned['hours_without_crying']:.1f} h"
+    )
 
 
 def nights_table(results: dict[str, Any]) -> Table:
     mixed, ambience = results["mixed"], results["ambience"]
-    rate = mixed["false_per_hour"]
     rows = [
         ["bouts of 10 s or more found", counted(mixed["bouts_found"])],
         [f"of those, start within {START_TOLERANCE_S} s", counted(mixed["starts_on_time"])],
@@ -144,11 +168,7 @@ def nights_table(results: dict[str, Any]) -> Table:
             f"of those, alert within {ALERT_WITHIN_S} s",
             f"{counted(mixed['alerts_on_time'])}; median {mixed['median_alert_s']} s",
         ],
-        [
-            "false episodes an hour, with a distracting sound every 20 s",
-            f"{rate['value']:.2f} ({rate['low']:.2f} to {rate['high']:.2f}), "
-            f"{mixed['false_episodes']} in {mixed['hours_without_crying']:.1f} h",
-        ],
+        ["false episodes an hour, among 200 other sounds", hourly(mixed)],
         [
             "false episodes in ambience alone",
             f"{ambience['false_episodes']} in {ambience['hours_without_crying']:.1f} h",

@@ -1,9 +1,13 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 from helpers import RATE, bbcry, hiss, json_lines, needs_program, tone, write_audio
 from scipy.special import logit
 from sklearn import metrics as sklearn_metrics
 
+import bbcry_hf
 from bbcry_hf.audio.example import synthetic_cry
 from bbcry_hf.augment import CODECS, Augmentation, Augmenter, effects, through_codec
 from bbcry_hf.corpora import Clip, Corpus
@@ -127,3 +131,20 @@ def test_one_command_measures_conditions_and_nights(tmp_path):
         0,
     )
     assert (tmp_path / "snr.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_one_command_puts_models_side_by_side(tmp_path):
+    for number in range(3):
+        for label in ("pain", "discomfort"):
+            write_audio(tmp_path / f"{label}/baby{number}/a.wav", synthetic_cry(4, number + 3 * (label == "pain")))
+        write_audio(tmp_path / f"no_cry/room{number}/a.wav", hiss(4, number))
+    deaf = tmp_path / ".deaf"
+    shutil.copytree(bbcry_hf.checkpoint_path(), deaf)
+    config = json.loads((deaf / "config.json").read_text())
+    (deaf / "config.json").write_text(json.dumps(config | {"cry_threshold": 0.9999999}))
+    arguments = ["evaluate", tmp_path, "--beside", deaf, "--nights", 0.1]
+    (results,) = json_lines(bbcry(*arguments, "--json").stdout)
+    for row in ("nights: bouts found", "repeated for 10 s in a room: alarms for cries"):
+        assert [rows[row]["value"] for rows in results["models"].values()] == [1, 0]
+    assert "pain cries given another reason, across a room" in bbcry(*arguments).stdout
+    assert "one model at a time" in bbcry(*arguments, "--conditions", status=1).stderr
