@@ -5,11 +5,12 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 had no context network
 NO_CRY = "no_cry"
 SAMPLE_RATE = 16_000
 WINDOW_SAMPLES = SAMPLE_RATE
 HOP_SAMPLES = SAMPLE_RATE // 2
+CONTEXT_SAMPLES = 4 * SAMPLE_RATE
 
 PRESETS: dict[str, dict[str, Any]] = {
     "v1": {"num_hidden_layers": 8},
@@ -61,6 +62,9 @@ class BbcryConfig(PreTrainedConfig):
         cry_threshold: The cry probability from which a clip counts as crying.
         reason_thresholds: The score that each reason needs before it is named.
         detector_config: Configuration of a second network that alone decides whether there is a cry.
+        context_config: Configuration of a network that hears the 4 s ending with a doubtful window, and revises it.
+        context_range: A window is doubtful if its log-odds of a cry lie between these.
+        context_weight: The context network's share in the revised log-odds. It fades towards the range's ends.
         license: The Hub's name for a licence that the weights pass on to whatever is trained from them.
         format_version: Version of the stored checkpoint's layout.
 
@@ -92,6 +96,9 @@ class BbcryConfig(PreTrainedConfig):
         cry_threshold: float = 0.5,
         reason_thresholds: dict[str, float] | None = None,
         detector_config: dict[str, Any] | None = None,
+        context_config: dict[str, Any] | None = None,
+        context_range: Sequence[float] = (-4.0, 3.0),
+        context_weight: float = 0.6,
         license: str | None = None,
         format_version: int = FORMAT_VERSION,
         **kwargs: Any,
@@ -121,6 +128,9 @@ class BbcryConfig(PreTrainedConfig):
         self.cry_threshold = cry_threshold
         self.reason_thresholds = reason_thresholds or {}
         self.detector_config = detector_config
+        self.context_config = context_config
+        self.context_range = list(context_range)
+        self.context_weight = context_weight
         self.license = license
         self.format_version = format_version
         super().__init__(**kwargs)

@@ -11,6 +11,7 @@ class EncoderLayer(nn.Module):
     def __init__(self, config: BbcryConfig) -> None:
         super().__init__()
         self.heads = config.num_attention_heads
+        self.scale = (config.hidden_size // self.heads) ** -0.5
         self.qkv = nn.Linear(config.hidden_size, 3 * config.hidden_size)
         self.attention_out = nn.Linear(config.hidden_size, config.hidden_size)
         self.attention_norm = nn.LayerNorm(config.hidden_size)
@@ -20,17 +21,14 @@ class EncoderLayer(nn.Module):
         self.output_norm = nn.LayerNorm(config.hidden_size)
         self.dropout = nn.Dropout(config.dropout)
 
-    def split_heads(self, states: Tensor) -> tuple[Tensor, ...]:
-        """Query, key and value: (batch, heads, frames, size) each."""
-        return self.qkv(states).unflatten(2, (3 * self.heads, -1)).transpose(1, 2).chunk(3, dim=1)
-
-    def attention_weights(self, states: Tensor) -> Tensor:
-        query, key, _ = self.split_heads(states)
-        return (query @ key.transpose(2, 3) * query.shape[3] ** -0.5).softmax(3)
+    def attend(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights, (batch, heads, frames, frames), and the values. Written out, it exports to a faster graph."""
+        query, key, value = self.qkv(states).unflatten(2, (3 * self.heads, -1)).transpose(1, 2).chunk(3, dim=1)
+        return (query @ key.transpose(2, 3) * self.scale).softmax(3), value
 
     def forward(self, states: Tensor) -> Tensor:
-        query, key, value = self.split_heads(states)
-        attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        weights, value = self.attend(states)
+        attended = (weights @ value).transpose(1, 2).flatten(2)
         states = self.attention_norm(states + self.dropout(self.attention_out(attended)))
         return self.output_norm(states + self.dropout(self.contract(self.activation(self.expand(states)))))
 

@@ -12,13 +12,15 @@ from transformers import initialization as init
 from transformers.modeling_outputs import SequenceClassifierOutput
 from transformers.utils import ModelOutput, can_return_tuple, logging
 
-from .configuration_bbcry import NO_CRY, SAMPLE_RATE, BbcryConfig
+from .configuration_bbcry import FORMAT_VERSION, NO_CRY, SAMPLE_RATE, BbcryConfig
 from .encoder import EncoderLayer
 from .network import BbcryNetwork, Layers
 from .pooling import pool_windows
-from .windows import Timeline, cut_windows, padded_stack
+from .windows import Timeline, cut_context, cut_windows, padded_stack, window_starts
 
 WINDOWS_PER_PASS = 8  # bounds the memory that a long clip needs
+CONTEXT_FADE = 1.5  # log-odds: a step at the range's ends would let rounding change a score
+CONTEXT_SETTINGS = ("context_config", "context_range", "context_weight")
 HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
 
 logger = logging.get_logger("transformers.bbcry")
@@ -63,6 +65,8 @@ class BbcryForAudioClassification(PreTrainedModel):
         super().__init__(config)
         self.network = BbcryNetwork(config, len(config.labels) - bool(config.detector_config))
         self.detector = BbcryNetwork(BbcryConfig(**config.detector_config), 1) if config.detector_config else None
+        context = config.context_config if config.detects_cries else None
+        self.context = BbcryNetwork(BbcryConfig(**context), 1) if context else None
         self.post_init()
 
     @classmethod
@@ -105,15 +109,18 @@ class BbcryForAudioClassification(PreTrainedModel):
 
     def freeze_feature_encoder(self) -> None:
         """Training then leaves the convolutions as they are."""
-        for network in filter(None, (self.network, self.detector)):
+        for network in self.networks():
             network.front_end.requires_grad_(False)
             network.train(self.training)
 
     def freeze_base_model(self) -> None:
         """Training then changes only the heads."""
         self.freeze_feature_encoder()
-        for network in filter(None, (self.network, self.detector)):
+        for network in self.networks():
             network.encoder.requires_grad_(False)
+
+    def networks(self) -> list[BbcryNetwork]:
+        return [network for network in (self.network, self.detector, self.context) if network is not None]
 
     def output_layers(self) -> list[nn.Linear]:
         """The last layers, whose rows in this order are `config.labels`."""
@@ -157,6 +164,8 @@ class BbcryForAudioClassification(PreTrainedModel):
         counts = [len(windows) for windows in per_clip]
         keeps_states = wants_states or wants_attentions or self.returns_embeddings
         window_logits, *kept = self._in_passes([window for windows in per_clip for window in windows], keeps_states)
+        if self.context is not None:
+            window_logits = self._in_context(clips, window_logits)
 
         logits = torch.stack([self.pool(clip_logits) for clip_logits in window_logits.split(counts)])
         logits = self.in_id_order(logits)
@@ -175,8 +184,8 @@ class BbcryForAudioClassification(PreTrainedModel):
             if wants_states:
                 found["hidden_states"] = tuple(in_time(Timeline.states, layer) for layer in states)
             if wants_attentions:
-                weights = map(EncoderLayer.attention_weights, cast(Any, self.network.encoder.layers), states)
-                found["attentions"] = tuple(in_time(Timeline.attention, layer) for layer in weights)
+                attended = map(EncoderLayer.attend, cast(Any, self.network.encoder.layers), states)
+                found["attentions"] = tuple(in_time(Timeline.attention, weights) for weights, _ in attended)
             if self.returns_embeddings:
                 found["last_hidden_state"] = in_time(Timeline.states, states[-1])
                 found["pooler_output"] = torch.stack([vectors.mean(0) for vectors in embeddings.split(counts)])
@@ -193,6 +202,30 @@ class BbcryForAudioClassification(PreTrainedModel):
                 kept = [torch.cat(layers.summaries, 1), *layers.states] if keeps_states else []
                 passes.append([layers.outputs, *kept])
         return [torch.cat(parts) for parts in zip(*passes, strict=True)]
+
+    def _in_context(self, clips: list[Tensor], window_logits: Tensor) -> Tensor:
+        """Revises the doubtful windows. A clip's first has nothing before it, and stays as it is."""
+        places = [(clip, start) for clip in clips for start in window_starts(len(clip))]
+        doubtful = [True] * len(places) if torch.compiler.is_exporting() else self._say(window_logits)[:, 0].tolist()
+        rows = [row for row, (_, start) in enumerate(places) if start and doubtful[row]]
+        step = len(places) if self.training else WINDOWS_PER_PASS // 2
+        revised = window_logits.clone()
+        with torch.set_grad_enabled(window_logits.requires_grad):
+            for part in (rows[first : first + step] for first in range(0, len(rows), step)):
+                contexts = torch.stack([cut_context(*places[row]) for row in part])
+                revised[part] = self.reconsider(contexts, window_logits[part])
+        return revised
+
+    def reconsider(self, contexts: Tensor, window_logits: Tensor) -> Tensor:
+        """Windows' logits, revised from the 4 s that end with each, (windows, 64000). Sure ones stay as they are."""
+        against_cry = cast(BbcryNetwork, self.context)(contexts).outputs.float()
+        revised = window_logits[:, :1] + self._say(window_logits) * (against_cry - window_logits[:, :1])
+        return torch.cat([revised, window_logits[:, 1:]], dim=1)
+
+    def _say(self, window_logits: Tensor) -> Tensor:
+        """The context network's share in each window, (windows, 1)."""
+        odds, (low, high) = -window_logits[:, :1].detach(), self.config.context_range
+        return self.config.context_weight * (torch.minimum(odds - low, high - odds) / CONTEXT_FADE).clamp(0, 1)
 
     def run_windows(self, windows: Tensor | None, features: Tensor | None = None) -> Layers:
         """Every layer for 1 s windows, (windows, 16000). Its `outputs` are the logits of `config.labels`."""
@@ -230,19 +263,34 @@ class BbcryForAudioClassification(PreTrainedModel):
         if self.config.detects_cries or not source.config.detects_cries:
             raise ValueError(f"Only the model that gives the detector may have the label {NO_CRY!r}, and it must.")
         labels = [NO_CRY, *self.config.labels]
-        settings: dict[str, Any] = self.config.to_diff_dict() | {
+        settings = {
             "id2label": dict(enumerate(labels)),
             "label2id": {label: index for index, label in enumerate(labels)},
-            "detector_config": source.config.detector_config or source.config.to_diff_dict() | {"reason_layer": None},
+            "detector_config": source.config.detector_config or source._detector_config(),
+            "context_config": None,
             "cry_threshold": source.config.cry_threshold,
             "pooled_windows": source.config.pooled_windows,
             "license": source.config.license or self.config.license,
         }
-        weights = (source.detector or source.network).state_dict()
-        weights = {key: value for key, value in weights.items() if not key.startswith("reason_head.")}
+        combined = self._with("detector", source.detector or source.network, settings)
+        return combined if source.context is None else combined.with_context(source)
+
+    def with_context(self, source: "BbcryForAudioClassification") -> "BbcryForAudioClassification":
+        """This model with `source`'s context network or, if it has none, with `source`'s own network as one."""
+        if source.context is None:
+            return self._with("context", source.network, {"context_config": source._detector_config()})
+        return self._with("context", source.context, {name: getattr(source.config, name) for name in CONTEXT_SETTINGS})
+
+    def _detector_config(self) -> dict[str, Any]:
+        return self.config.to_diff_dict() | {"reason_layer": None, "context_config": None}
+
+    def _with(self, name: str, network: BbcryNetwork, settings: dict[str, Any]) -> "BbcryForAudioClassification":
+        """A copy that also holds `network`, less its outputs for reasons."""
+        weights = {key: value for key, value in network.state_dict().items() if not key.startswith("reason_head.")}
         weights |= {key: weights[key][:1] for key in ("classifier.weight", "classifier.bias")}
+        settings = self.config.to_diff_dict() | settings | {"format_version": FORMAT_VERSION}
         combined = type(self)(BbcryConfig(**settings))
-        combined.load_state_dict(self.state_dict() | {f"detector.{key}": value for key, value in weights.items()})
+        combined.load_state_dict(self.state_dict() | {f"{name}.{key}": value for key, value in weights.items()})
         return combined.eval()
 
     def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .configuration_bbcry import HOP_SAMPLES, WINDOW_SAMPLES
+from .configuration_bbcry import CONTEXT_SAMPLES, HOP_SAMPLES, WINDOW_SAMPLES
 
 
 def window_starts(samples: int) -> list[int]:
@@ -18,6 +18,12 @@ def cut_windows(clip: Tensor) -> list[Tensor]:
     if len(clip) < WINDOW_SAMPLES:
         return [torch.cat([clip, clip.mean().expand(WINDOW_SAMPLES - len(clip))])]
     return [clip[start : start + WINDOW_SAMPLES] for start in window_starts(len(clip))]
+
+
+def cut_context(clip: Tensor, start: int) -> Tensor:
+    """The 4 s that end with the window at `start`, with zeros for the time before the clip."""
+    heard = clip[: start + WINDOW_SAMPLES][-CONTEXT_SAMPLES:]
+    return F.pad(heard, (CONTEXT_SAMPLES - len(heard), 0))
 
 
 class Timeline:

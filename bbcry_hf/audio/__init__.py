@@ -4,9 +4,10 @@ from .arrays import array_blocks, to_waveform
 from .discovery import find_audio
 from .mono import SAMPLE_RATE, MonoResampler, Samples
 from .recording import Recording, load_audio
-from .windows import HOP_S, HOP_SAMPLES, WINDOW_S, WINDOW_SAMPLES, Windower
+from .windows import CONTEXT_SAMPLES, HOP_S, HOP_SAMPLES, WINDOW_S, WINDOW_SAMPLES, Windower, Windows
 
 __all__ = [
+    "CONTEXT_SAMPLES",
     "HOP_S",
     "HOP_SAMPLES",
     "SAMPLE_RATE",
@@ -16,6 +17,7 @@ __all__ = [
     "Recording",
     "Samples",
     "Windower",
+    "Windows",
     "array_blocks",
     "find_audio",
     "load_audio",

@@ -15,6 +15,7 @@ from ..runtime.checkpoint import (
     POOLING_NAME,
     WEIGHTS_NAME,
     Checkpoint,
+    context_graph,
 )
 
 PACKAGE = Path(__file__).parent.parent
@@ -28,7 +29,8 @@ def copy_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
         if not (checkpoint.folder / name).exists():
             raise CheckpointError(f"{checkpoint.folder} is not a whole checkpoint: it has no {name}")
         copy_file(checkpoint.folder / name, folder / name)
-    for name in (INT8_NAME, FP32_NAME, POOLING_NAME, HEARD_NAME, CRIES_NAME):
+    contexts = [str(context_graph(Path(name))) for name in (INT8_NAME, FP32_NAME)]
+    for name in (INT8_NAME, FP32_NAME, *contexts, POOLING_NAME, HEARD_NAME, CRIES_NAME):
         if (checkpoint.folder / name).exists():
             copy_file(checkpoint.folder / name, folder / name)
     for module in model_code():

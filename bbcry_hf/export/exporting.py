@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ..audio import SAMPLE_RATE, WINDOW_SAMPLES, Samples, find_audio
+from ..audio import CONTEXT_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES, Samples, Windows, find_audio
 from ..augment import synthetic
 from ..corpora.corpus import Clip, load_clips
 from ..errors import BbcryError
 from ..files import copy_files, files_under
 from ..modeling import BbcryForAudioClassification
 from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS
-from ..runtime.backends import Backend, OnnxBackend, TorchBackend, load_torch_model, no_weight_bars
-from ..runtime.checkpoint import FP32_NAME, INT8_NAME, POOLING_NAME, SHIPPED, Checkpoint
+from ..runtime.backends import INPUT_NAME, Backend, OnnxBackend, TorchBackend, load_torch_model, no_weight_bars
+from ..runtime.checkpoint import FP32_NAME, INT8_NAME, POOLING_NAME, SHIPPED, Checkpoint, context_graph
 from ..runtime.evidence import ExportCheck
 from . import graphs
 from .agreement import Reference, require_agreement
@@ -37,8 +37,8 @@ class TorchScriptBackend(TorchBackend):
             script = torch.jit.load(path)
         self._model, self._device, self._process = script, "cpu", os.getpid()
 
-    def score(self, windows: Samples) -> Samples:
-        return self._run(self._model, windows)
+    def score(self, windows: Windows) -> Samples:
+        return self._in_passes(self._model, windows)
 
 
 def export_model(model: str, paths: Sequence[str], out: Path | None = None) -> tuple[Path, list[ExportCheck]]:
@@ -92,7 +92,7 @@ def export_checkpoint(
         for name in formats:
             path = staged / FILES[name]
             backend = write_export(name, model, path, waveforms[::2], checkpoint.digest)
-            exports.append(reference.check(backend, name, FILES[name], path.stat().st_size))
+            exports.append(reference.check(backend, name, FILES[name], export_bytes(path)))
         require_agreement(exports)
         copy_files(staged, folder)
     remove_stale_graphs(checkpoint)
@@ -105,31 +105,51 @@ def write_export(
     if name == "torchscript":
         graphs.write_torchscript(model, path)
         return TorchScriptBackend(path)
+    has_context = model.context is not None
     if name == "onnx-int8":
-        windows = calibration_windows(calibration)
-        graphs.write_scorer(arranged_for_int8(model, windows), path)
-        with graphs.quietly():
-            quantise(path, windows)
+        write_int8(model, path, calibration)
     else:
         graphs.write_scorer(model, path)
-    graphs.stamp(path, digest)
-    return OnnxBackend(path, (digest,), threads=1)
+        if has_context:
+            graphs.write_context(model, context_graph(path))
+    for graph in export_files(path):
+        graphs.stamp(graph, digest)
+    return OnnxBackend(path, (digest,), threads=1, has_context=has_context)
+
+
+def write_int8(model: BbcryForAudioClassification, path: Path, calibration: list[Samples]) -> None:
+    windows = calibration_audio(calibration, WINDOW_SAMPLES)
+    model = arranged_for_int8(model, windows)
+    with graphs.quietly():
+        graphs.write_scorer(model, path)
+        quantise(path, {INPUT_NAME: windows})
+        if model.context is not None:
+            graphs.write_context(model, context_graph(path))
+            quantise(context_graph(path), graphs.context_inputs(model, calibration_audio(calibration, CONTEXT_SAMPLES)))
+
+
+def export_files(path: Path) -> list[Path]:
+    return [file for file in (path, context_graph(path)) if file.exists()]
+
+
+def export_bytes(path: Path) -> int:
+    return sum(file.stat().st_size for file in export_files(path))
 
 
 def remove_stale_graphs(checkpoint: Checkpoint) -> None:
     """An export of older weights, in a format that was not asked for this time, would be picked and refused."""
-    for path in (checkpoint.folder / INT8_NAME, checkpoint.folder / FP32_NAME):
-        if path.exists() and not any(digest.encode() in path.read_bytes() for digest in checkpoint.digests):
+    for path in (*export_files(checkpoint.folder / INT8_NAME), *export_files(checkpoint.folder / FP32_NAME)):
+        if not any(digest.encode() in path.read_bytes() for digest in checkpoint.digests):
             path.unlink()
 
 
-def calibration_windows(clips: list[Samples]) -> torch.Tensor:
-    """Random seconds of the clips, and a few synthetic sounds so that a narrow set of clips still covers the range."""
+def calibration_audio(clips: list[Samples], samples: int) -> torch.Tensor:
+    """Random parts of the clips, and a few synthetic sounds so that a narrow set of clips still covers the range."""
     rng = np.random.default_rng(0)
     makers = (synthetic.tonal_sound, synthetic.tonal_sound, synthetic.noise_machine, synthetic.hum)
-    windows = [makers[number % len(makers)](WINDOW_SAMPLES, rng) for number in range(SYNTHETIC_WINDOWS)]
+    parts = [makers[number % len(makers)](samples, rng) for number in range(SYNTHETIC_WINDOWS)]
     for number in range(min(CALIBRATION_WINDOWS, 4 * len(clips))):
         clip = clips[number % len(clips)]
-        start = rng.integers(max(len(clip) - WINDOW_SAMPLES, 0) + 1)
-        windows.append(np.resize(clip[start:], WINDOW_SAMPLES))
-    return torch.from_numpy(np.stack(windows))
+        part = clip[rng.integers(max(len(clip) - samples, 0) + 1) :][:samples]
+        parts.append(np.pad(part, (samples - len(part), 0)))
+    return torch.from_numpy(np.stack(parts))

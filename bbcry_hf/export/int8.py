@@ -7,20 +7,21 @@ import torch
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_dynamic, quantize_static
 from torch import Tensor
 
-from ..runtime.backends import INPUT_NAME
+from ..runtime.backends import NARROW_WEIGHTS_KEY
 
 MIN_INT8_WEIGHTS = 120_000  # a smaller product gains less than quantising its input costs
 
 
-class WindowReader(CalibrationDataReader):
-    def __init__(self, windows: Tensor) -> None:
-        self.feeds = ({INPUT_NAME: window[None].numpy()} for window in windows)
+class RowReader(CalibrationDataReader):
+    def __init__(self, inputs: dict[str, Tensor]) -> None:
+        rows = zip(*inputs.values(), strict=True)
+        self.feeds = ({name: value[None].numpy() for name, value in zip(inputs, row, strict=True)} for row in rows)
 
     def get_next(self) -> dict | None:
         return next(self.feeds, None)
 
 
-def quantise(path: Path, windows: Tensor) -> None:
+def quantise(path: Path, inputs: dict[str, Tensor]) -> None:
     """Rewrites a graph with its large matrix products and its wide 2-D convolutions in int8."""
     graph = onnx.load(path).graph
     shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
@@ -38,12 +39,17 @@ def quantise(path: Path, windows: Tensor) -> None:
         quantize_static(
             path,
             path,
-            WindowReader(windows),
+            RowReader(inputs),
             quant_format=QuantFormat.QOperator,
             op_types_to_quantize=["Conv", "Relu"],
             nodes_to_quantize=[node.name for node in convs + relus],
             per_channel=True,
+            reduce_range=True,  # 7 bits can't overflow the fast kernels of an x86 without VNNI
             activation_type=QuantType.QUInt8,
         )
     if products:
         quantize_dynamic(path, path, ["MatMul"], per_channel=True, nodes_to_quantize=[node.name for node in products])
+    else:
+        model = onnx.load(path)
+        model.metadata_props.add(key=NARROW_WEIGHTS_KEY, value="")
+        onnx.save(model, path)

@@ -116,7 +116,7 @@ def spanning_channels(activations: Tensor, next_kernel: Tensor, count: int) -> t
 @torch.no_grad()
 def arranged_for_int8(model: BbcryForAudioClassification, windows: Tensor) -> BbcryForAudioClassification:
     model = copy.deepcopy(model)
-    for network in filter(None, (model.network, model.detector)):
+    for network in model.networks():
         if network.reason_head is not None:  # ONNX Runtime's batch norm is slow on a single row
             norm, linear = cast(nn.BatchNorm1d, network.reason_head[0]), cast(nn.Linear, network.reason_head[1])
             at_zero = norm(torch.zeros(1, norm.num_features))

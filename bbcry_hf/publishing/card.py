@@ -57,7 +57,8 @@ def architecture(config: dict[str, Any], evidence: Evidence | None, teacher: str
     front_end = "a log-mel front end" if config["front_end"] == "log_mel" else "wav2vec2's convolutions"
     size = f", and {evidence.parameters / 1e6:.2f} M parameters" if evidence else ""
     taught = f" It was distilled from a fine-tuned {markdown_text(teacher)}." if teacher else ""
-    return f"It has {front_end}, {config['num_hidden_layers']} transformer layer(s){size}.{taught}"
+    context = " A second network hears doubtful windows with the 3 s before them." * bool(config.get("context_config"))
+    return f"It has {front_end}, {config['num_hidden_layers']} transformer layer(s){size}.{taught}{context}"
 
 
 def evaluation_results(evidence: Evidence | None) -> list[EvalResult]:

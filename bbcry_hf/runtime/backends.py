@@ -12,24 +12,33 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from ..audio import Samples
+from ..audio import WINDOW_SAMPLES, Samples, Windows
 from ..errors import CheckpointError, needs_extra
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, context_graph
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
 import onnxruntime
 
 INPUT_NAME, OUTPUT_NAME = "windows", "logits"
+CONTEXTS_NAME, WINDOW_LOGITS_NAME = "contexts", "window_logits"
 TORCH_WINDOWS_PER_PASS = 8
 DIGEST_KEY, EMBEDDING_PREFIX = "bbcry_digest", "bbcry_embedding_"
+NARROW_WEIGHTS_KEY = "bbcry_7_bit_weights"
 
 
 class Backend(Protocol):
-    def score(self, windows: Samples) -> Samples:
-        """(windows, 16000) to (windows, labels)."""
+    def score(self, windows: Windows) -> Samples:
+        """(windows, labels)."""
 
-    def embed(self, windows: Samples) -> Samples:
-        """(windows, 16000) to (windows, size): what the logits are read from."""
+    def embed(self, windows: Windows) -> Samples:
+        """(windows, size): what the logits are read from."""
+
+
+class Engine(Backend, Protocol):
+    """It scores each window on its own second."""
+
+    def reconsider(self, contexts: Samples, window_logits: Samples) -> Samples:
+        """As the model's method of this name."""
 
 
 class WithDetector:
@@ -38,47 +47,54 @@ class WithDetector:
     def __init__(self, detector: Backend, reasons: Backend) -> None:
         self._detector, self._reasons = detector, reasons
 
-    def score(self, windows: Samples) -> Samples:
+    def score(self, windows: Windows) -> Samples:
         return np.concatenate([self._detector.score(windows)[:, :1], self._reasons.score(windows)], axis=1)
 
-    def embed(self, windows: Samples) -> Samples:
+    def embed(self, windows: Windows) -> Samples:
         return self._reasons.embed(windows)
 
 
-def open_backend(checkpoint: Checkpoint, threads: int | None) -> Backend:
+def open_backend(checkpoint: Checkpoint, threads: int | None) -> Engine:
     export = checkpoint.fastest_export
     if export is None:
         return TorchBackend(checkpoint.folder, threads)
-    return OnnxBackend(export, checkpoint.digests, threads)
+    return OnnxBackend(export, checkpoint.digests, threads, checkpoint.has_context)
 
 
 class OnnxBackend:
-    """`digests` are those of the weights that the graph must have been made from."""
+    """`digests` are those of the weights that the graphs must have been made from."""
 
-    def __init__(self, path: Path, digests: tuple[str, ...], threads: int | None) -> None:
-        self._source = path.absolute(), digests, threads
-        self._session = Session(*self._source)
+    def __init__(self, path: Path, digests: tuple[str, ...], threads: int | None, has_context: bool = False) -> None:
+        self._sources = [(path.absolute(), digests, threads)]
+        if has_context:  # opened now, so that a damaged file can't wait for the first cry to show
+            self._sources.append((context_graph(path.absolute()), digests, 1))
+        self._sessions = [Session(*source) for source in self._sources]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_source": self._source}
+        return {"_sources": self._sources}
 
     @cached_property
-    def _session(self) -> "Session":
+    def _sessions(self) -> list["Session"]:
         """After unpickling."""
-        return latest_session(*self._source)
+        return [latest_session(*source) for source in self._sources]
 
-    def score(self, windows: Samples) -> Samples:
+    def score(self, windows: Windows) -> Samples:
         # One at a time: a batch rounds differently, int8 magnifies that, and a stream's scores would follow its blocks.
-        if len(windows) == 1:
-            return self._session.engine.run([OUTPUT_NAME], {INPUT_NAME: windows})[0]
-        return np.concatenate([self.score(window) for window in windows[:, None]])
+        run = self._sessions[0].engine.run
+        rows = [run([OUTPUT_NAME], {INPUT_NAME: heard[None, -WINDOW_SAMPLES:]})[0] for heard in windows]
+        return rows[0] if len(rows) == 1 else np.concatenate(rows)
 
-    def embed(self, windows: Samples) -> Samples:
-        engine = self._session.engine
+    def reconsider(self, contexts: Samples, window_logits: Samples) -> Samples:
+        return self._sessions[1].engine.run(None, {CONTEXTS_NAME: contexts, WINDOW_LOGITS_NAME: window_logits})[0]
+
+    def embed(self, windows: Windows) -> Samples:
+        engine = self._sessions[0].engine
         names = [output.name for output in engine.get_outputs()[1:]]
         if not names:
-            raise CheckpointError(f"{self._source[0]} is too old to give embeddings; `bbcry export` makes it again")
-        return np.concatenate([np.hstack(engine.run(names, {INPUT_NAME: window})) for window in windows[:, None]])
+            raise CheckpointError(f"{self._sources[0][0]} is too old to give embeddings; `bbcry export` makes it again")
+        return np.concatenate(
+            [np.hstack(engine.run(names, {INPUT_NAME: heard[None, -WINDOW_SAMPLES:]})) for heard in windows]
+        )
 
 
 class Session:
@@ -105,7 +121,7 @@ class Session:
                 ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
 
 
-latest_session = lru_cache(maxsize=1)(Session)  # a pool's worker unpickles the same classifier for every task
+latest_session = lru_cache(maxsize=3)(Session)  # a pool's worker unpickles the same classifier for every task
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=Session.abandon_threads)
 
@@ -133,11 +149,12 @@ def open_session(path: Path, digests: tuple[str, ...], threads: int | None) -> A
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = 4  # failures are raised, and worded below
     options.add_session_config_entry("session.force_spinning_stop", "1")  # a monitor idles between windows
-    if not has_vnni():  # the fast int8 kernels then overflow on x86; the exact ones are a third slower
-        options.add_session_config_entry("session.x64quantprecision", "1")
     try:
         # From bytes, so that a graph can't name other files to read.
         graph = with_embeddings(path.read_bytes())
+        # Without VNNI, x86's fast int8 kernels overflow on 8-bit weights. The exact ones are a third slower.
+        if NARROW_WEIGHTS_KEY.encode() not in graph and not has_vnni():
+            options.add_session_config_entry("session.x64quantprecision", "1")
         session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise CheckpointError(f"{path} is missing or damaged; `bbcry export` makes it again") from error
@@ -161,23 +178,29 @@ class TorchBackend:
         self._model = load_torch_model(folder).to(self._device)
         self._process = os.getpid()
 
-    def score(self, windows: Samples) -> Samples:
-        return self._run(self._model.score_windows, windows)
+    def score(self, windows: Windows) -> Samples:
+        return self._in_passes(self._model.score_windows, windows)
 
-    def embed(self, windows: Samples) -> Samples:
+    def embed(self, windows: Windows) -> Samples:
         import torch
 
-        return self._run(lambda batch: torch.cat(self._model.run_windows(batch).summaries, dim=1), windows)
+        return self._in_passes(lambda batch: torch.cat(self._model.run_windows(batch).summaries, dim=1), windows)
 
-    def _run(self, step: Callable[[Any], Any], windows: Samples) -> Samples:
+    def reconsider(self, contexts: Samples, window_logits: Samples) -> Samples:
+        return self._run(self._model.reconsider, contexts, window_logits)
+
+    def _in_passes(self, step: Callable[[Any], Any], windows: Windows) -> Samples:
+        seconds, size = [heard[-WINDOW_SAMPLES:] for heard in windows], TORCH_WINDOWS_PER_PASS
+        return np.concatenate([self._run(step, np.stack(seconds[i : i + size])) for i in range(0, len(seconds), size)])
+
+    def _run(self, step: Callable[..., Any], *inputs: Samples) -> Samples:
         import torch
 
         if self._process != os.getpid():  # a forked child would wait for ever on its parent's OpenMP threads
             self._process = os.getpid()
             torch.set_num_threads(1)
         with torch.inference_mode():
-            passes = torch.tensor(windows, device=self._device).split(TORCH_WINDOWS_PER_PASS)
-            return torch.cat([step(batch) for batch in passes]).cpu().numpy()
+            return step(*(torch.tensor(array, device=self._device) for array in inputs)).cpu().numpy()
 
 
 @contextmanager

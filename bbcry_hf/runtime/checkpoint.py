@@ -18,7 +18,7 @@ from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS
 from .evidence import Evidence
 
 SHIPPED = Path(__file__).parent.parent / "checkpoints"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 had no context network
 CONFIG_NAME, WEIGHTS_NAME, EVIDENCE_NAME = "config.json", "model.safetensors", "evidence.json"
 HEARD_NAME, CRIES_NAME = "heard.npz", "cries.npz"
 INT8_NAME, FP32_NAME, POOLING_NAME = "onnx/model_int8.onnx", "onnx/model.onnx", "onnx/pooling.onnx"
@@ -32,23 +32,25 @@ FIRST_SETTINGS = (
     "pooled_windows",
     "reason_layer",
 )
+SECOND_SETTINGS = (
+    *FIRST_SETTINGS,
+    "classifier_proj_size",
+    "conv_band_stride",
+    "conv_dim",
+    "conv_kernel",
+    "detector_config",
+    "front_end",
+    "hidden_size",
+    "intermediate_size",
+    "num_conv_pos_embedding_groups",
+    "num_conv_pos_embeddings",
+    "num_hidden_layers",
+    "num_mel_bins",
+)
 DIGEST_SETTINGS = (
     FIRST_SETTINGS,
-    (
-        *FIRST_SETTINGS,
-        "classifier_proj_size",
-        "conv_band_stride",
-        "conv_dim",
-        "conv_kernel",
-        "detector_config",
-        "front_end",
-        "hidden_size",
-        "intermediate_size",
-        "num_conv_pos_embedding_groups",
-        "num_conv_pos_embeddings",
-        "num_hidden_layers",
-        "num_mel_bins",
-    ),
+    SECOND_SETTINGS,
+    (*SECOND_SETTINGS, "context_config", "context_range", "context_weight"),
 )
 RUNTIME_SETTINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "cry_threshold": ("a number between 0 and 1", lambda value: isinstance(value, float) and 0 < value < 1),
@@ -62,6 +64,11 @@ RUNTIME_SETTINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
         lambda value: isinstance(value, dict) and bool(value) and all(map(str.isdigit, value)),
     ),
 }
+
+
+def context_graph(export: Path) -> Path:
+    """The file that holds the context network, beside an ONNX export and at its precision."""
+    return export.with_name(export.name.replace("model", "context"))
 
 
 def checkpoint_path(name: str | os.PathLike[str] = DEFAULT_MODEL) -> str:
@@ -111,6 +118,9 @@ class Checkpoint:
         for name, (wanted, holds) in RUNTIME_SETTINGS.items():
             if not holds(config.get(name)):
                 raise CheckpointError(f"{folder / CONFIG_NAME} is damaged: its {name} must be {wanted}")
+        bounds = config.get("context_range") if config.get("context_config") else [0, 0]
+        if not (isinstance(bounds, list) and [isinstance(bound, int | float) for bound in bounds] == [True, True]):
+            raise CheckpointError(f"{folder / CONFIG_NAME} is damaged: its context_range must be two numbers")
         return cls(folder, config)
 
     @cached_property
@@ -122,6 +132,10 @@ class Checkpoint:
     @property
     def reasons(self) -> list[str]:
         return [label for label in self.labels if label != NO_CRY]
+
+    @property
+    def has_context(self) -> bool:
+        return bool(self.config.get("context_config")) and self.labels[0] == NO_CRY
 
     @cached_property
     def digests(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from ..audio.ahead import read_ahead
 from ..audio.unheard import losses
 from ..errors import BbcryError
 from ..names import DEFAULT_MODEL, NO_CRY
-from .backends import Backend, WithDetector, open_backend
+from .backends import Backend, Engine, WithDetector, open_backend
 from .checkpoint import Checkpoint
+from .context import WithContext
 from .decision import Decision, cry_probability, log_odds
 from .home import OUTDATED, Home, home_for
 from .known_cries import KnownCries
@@ -80,6 +81,8 @@ class Classifier:
     """
 
     def __init__(self, checkpoint: Checkpoint, backend: Backend, reads_ahead: bool = False) -> None:
+        if checkpoint.has_context:
+            backend = WithContext(cast(Engine, backend), checkpoint.config["context_range"])
         self.checkpoint, self.backend, self._reads_ahead = checkpoint, backend, reads_ahead
         self.decision, self.detects_cries = Decision.of(checkpoint), checkpoint.labels[0] == NO_CRY
 
@@ -139,7 +142,7 @@ class Classifier:
 
     def score(self, blocks: Iterable[Samples]) -> Scores:
         """The logits of every window of a mono 16 kHz stream."""
-        return score_blocks(self.backend, blocks)
+        return score_blocks(self.backend, blocks, self.threshold if self.detects_cries else None)
 
     def judge(self, scores: Scores, recording: Recording | None = None) -> Verdict:
         decision, logits = self.decision, self.pool(scores)

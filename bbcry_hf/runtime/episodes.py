@@ -32,7 +32,8 @@ class Stream:
         self.classifier, self.sample_rate = classifier, sample_rate
         self.tracker = EpisodeTracker(classifier.decision, rules or EpisodeRules())
         self.warnings: list[str] = []
-        self._converter, self._scorer = ArrayConverter(), WindowScorer(classifier.backend)
+        self._converter = ArrayConverter()
+        self._scorer = WindowScorer(classifier.backend, self.tracker.rules.threshold or classifier.threshold)
         self._finished = False
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..audio import Samples
+from ..audio import Samples, Windows
 from ..errors import BbcryError
 from .backends import Backend
 from .decision import log_odds
@@ -75,11 +75,11 @@ class TaughtBackend:
     def __init__(self, backend: Backend, lessons: Lessons, threshold: float) -> None:
         self._backend, self._lessons, self._threshold = backend, lessons, threshold
 
-    def score(self, windows: Samples) -> Samples:
+    def score(self, windows: Windows) -> Samples:
         logits = self._backend.score(windows)
         for row in suspicious(logits, self._threshold):  # one by one, so that blocks can't change the rounding
             logits[row, 0] += self._lessons.penalties(self._backend.embed(windows[row : row + 1]))[0]
         return logits
 
-    def embed(self, windows: Samples) -> Samples:
+    def embed(self, windows: Windows) -> Samples:
         return self._backend.embed(windows)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..audio import HOP_S, SAMPLE_RATE, WINDOW_S, Samples, Windower
+from ..audio import HOP_S, SAMPLE_RATE, WINDOW_S, WINDOW_SAMPLES, Samples, Windower, Windows
 from ..audio.silence import DeadStretches, is_flat
 from ..errors import CheckpointError
 from ..spans import Span
 from .backends import Backend
+from .skipping import Skipper
 
 NO_LOGITS = np.zeros((0, 0), np.float32)
 
@@ -22,10 +23,14 @@ class Scores(NamedTuple):
 
 
 class WindowScorer:
-    """One stream's state. Push mono 16 kHz float32 blocks, then call `finish`. Each returns (windows, labels)."""
+    """One stream's state. Push mono 16 kHz float32 blocks, then call `finish`. Each returns (windows, labels).
 
-    def __init__(self, backend: Backend) -> None:
+    With the cry `threshold` in use, calm stretches take half the work. Without it, every window is scored.
+    """
+
+    def __init__(self, backend: Backend, threshold: float | None = None) -> None:
         self._backend, self._windower, self._dead = backend, Windower(), DeadStretches()
+        self._skipper = Skipper(backend, threshold) if threshold else None
         self._windows = 0
 
     @property
@@ -37,28 +42,33 @@ class WindowScorer:
         return self._dead.within(self.position_s)
 
     def push(self, block: Samples) -> Samples:
-        return self._score(self._windower.push(block))
+        return joined(self._score(self._windower.push(block)))
 
     def finish(self) -> Samples:
-        return self._score(self._windower.finish())
+        runs = self._score(self._windower.finish())
+        return joined(runs + self._skipper.finish() if self._skipper else runs)
 
-    def _score(self, windows: Samples) -> Samples:
+    def _score(self, windows: Windows) -> list[Samples]:
         if not len(windows):
-            return NO_LOGITS
-        for index in range(len(windows)):
-            if is_flat(windows[index]):
+            return []
+        for index, heard in enumerate(windows):
+            if is_flat(heard[-WINDOW_SAMPLES:]):
                 end_s = min((self._windows + index) * HOP_S + WINDOW_S, self.position_s)
                 self._dead.add(max(end_s - WINDOW_S, 0.0), end_s)
         self._windows += len(windows)
-        logits = self._backend.score(windows)
-        if math.isnan(logits.item(0)):  # NaN compares as no cry, which would pass for a quiet night
+        runs = self._skipper.push(windows) if self._skipper else [self._backend.score(windows)]
+        if runs and math.isnan(runs[0].item(0)):  # NaN compares as no cry, which would pass for a quiet night
             raise CheckpointError("the model gives NaN scores: its weights are damaged")
-        return logits
+        return runs
 
 
-def score_blocks(backend: Backend, blocks: Iterable[Samples]) -> Scores:
-    scorer = WindowScorer(backend)
+def joined(runs: list[Samples]) -> Samples:
+    return np.concatenate(runs) if len(runs) > 1 else runs[0] if runs else NO_LOGITS
+
+
+def score_blocks(backend: Backend, blocks: Iterable[Samples], threshold: float | None = None) -> Scores:
+    scorer = WindowScorer(backend, threshold)
     parts = [logits for block in blocks if len(logits := scorer.push(block))]
     if len(logits := scorer.finish()):
         parts.append(logits)
-    return Scores(parts[0] if len(parts) == 1 else np.concatenate(parts), scorer.position_s, scorer.dead)
+    return Scores(joined(parts), scorer.position_s, scorer.dead)

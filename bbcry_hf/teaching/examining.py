@@ -7,7 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
-from ..audio import HOP_S, Recording, Samples
+from ..audio import HOP_S, Recording, Samples, Windows
 from ..audio.unheard import losses
 from ..errors import AudioError, BbcryError
 from ..runtime.checkpoint import CRIES_NAME
@@ -73,10 +73,10 @@ class Collector:
         self.vectors: list[Samples] = []
         self._collects = (classifier.checkpoint.folder / CRIES_NAME).exists()  # an older export can't embed
 
-    def score(self, windows: Samples) -> Samples:
+    def score(self, windows: Windows) -> Samples:
         logits = self._classifier.backend.score(windows)
         if self._collects and len(rows := suspicious(logits, self._classifier.threshold)):
-            self.vectors.append(self._classifier.backend.embed(windows[rows]))
+            self.vectors.append(self._classifier.backend.embed([windows[row] for row in rows]))
         return logits
 
 

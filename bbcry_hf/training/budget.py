@@ -13,7 +13,7 @@ from accelerate.utils import broadcast_object_list
 from ..audio.example import synthetic_cry
 from ..corpora import Corpus
 from ..errors import BbcryError
-from ..export.exporting import write_export
+from ..export.exporting import export_bytes, write_export
 from ..modeling import BbcryConfig, BbcryForAudioClassification
 from ..reporting.tables import Table, decimal, percent
 from ..runtime.backends import load_torch_model, no_weight_bars
@@ -57,11 +57,13 @@ def untrained_cost(recipe: Recipe, labels: list[str]) -> tuple[int, float]:
     model = BbcryForAudioClassification(BbcryConfig.from_preset(recipe.preset, labels, **recipe.model)).eval()
     if not model.config.detects_cries:
         model = model.with_detector(load_torch_model(Path(checkpoint_path(recipe.detector))))
+    elif recipe.context:
+        model = model.with_context(model)
     with tempfile.TemporaryDirectory() as folder, no_weight_bars():
         model.save_pretrained(folder)
         checkpoint, path = Checkpoint.open(folder), Path(folder, "model.onnx")
         backend = write_export("onnx-int8", model, path, [synthetic_cry()], checkpoint.digest)
-        return path.stat().st_size, 1000 * window_seconds(Classifier(checkpoint, backend))
+        return export_bytes(path), 1000 * window_seconds(Classifier(checkpoint, backend))
 
 
 def largest_fitting(recipe: Recipe, labels: list[str], budget: Budget) -> Recipe | BbcryError:

@@ -27,16 +27,20 @@ MIN_THRESHOLD, MAX_THRESHOLD = 0.05, 0.999
 def calibrate_detection(
     model: BbcryForAudioClassification, labels: np.ndarray, logits: np.ndarray, rate: float
 ) -> None:
-    """Rescales the first output in place, and sets the threshold that `rate` of the cry-free clips reach."""
-    classifier = model.network.classifier
+    """Rescales the first output in place, and the context network's with it, and sets the threshold."""
     other, cry = labels == NO_CRY, ~np.isin(labels, [NO_CRY, UNSURE])
     if model.config.detects_cries and other.any() and cry.any():
         scale, shift = platt_scaling(logits[cry | other, 0], other[cry | other])
-        classifier.weight[0] *= scale
-        classifier.bias[0] = classifier.bias[0] * scale + shift
-        probabilities = expit(-(logits[other, 0] * scale + shift))
-        threshold = threshold_for(probabilities, rate) + 1e-3  # clear of the clip that set it
-        model.config.cry_threshold = round(float(np.clip(threshold, MIN_THRESHOLD, MAX_THRESHOLD)), 3)
+        for network in model.networks():
+            network.classifier.weight[0] *= scale
+            network.classifier.bias[0] = network.classifier.bias[0] * scale + shift
+        model.config.cry_threshold = cry_threshold(logits[other, 0] * scale + shift, rate)
+
+
+def cry_threshold(against_cry: np.ndarray, rate: float) -> float:
+    """The probability that `rate` of these cry-free clips reach."""
+    threshold = threshold_for(expit(-against_cry), rate) + 1e-3  # clear of the clip that set it
+    return round(float(np.clip(threshold, MIN_THRESHOLD, MAX_THRESHOLD)), 3)
 
 
 @torch.no_grad()
@@ -83,14 +87,19 @@ def inverse_temperature(logits: np.ndarray, targets: np.ndarray) -> float:
     return float(minimize_scalar(loss, bounds=SCALE_LIMITS).x)
 
 
-def calibrated_student(run: Run, folder: Path, trials: ReasonTrials | None = None) -> BbcryForAudioClassification:
+def calibrated_student(
+    run: Run, folder: Path, trials: ReasonTrials | None = None, context: Path | None = None
+) -> BbcryForAudioClassification:
     """Saves the run's student as users get it: calibrated, able to say `no_cry`, and in fp16.
 
     `trials` come from grouped folds, which try the reasons on far more infants than the validation split holds.
+    `context` is the model that gives it a context network.
     """
     validation, student = [run.corpus.clips[index] for index in run.split.validation], train_student(run)
     model, classifier = load_torch_model(student), torch_classifier(student)
     labels, logits = column(validation, "label"), score_clips(classifier, validation)
+    if context:
+        model = model.with_context(load_torch_model(context))
     if run.start is None:  # otherwise the detector keeps its threshold
         calibrate_detection(model, labels, logits, run.recipe.false_alarm_rate)
     trials = trials or ReasonTrials.run(classifier, run.corpus, validation)
@@ -98,6 +107,10 @@ def calibrated_student(run: Run, folder: Path, trials: ReasonTrials | None = Non
     if not model.config.detects_cries:
         model = model.with_detector(load_torch_model(Path(checkpoint_path(run.recipe.detector))))
     save_half(model, folder)
+    if context and run.start is None and (others := [clip for clip in validation if clip.label == NO_CRY]):
+        revised = score_clips(torch_classifier(folder), others)  # only now is it known which windows are doubtful
+        model.config.cry_threshold = cry_threshold(revised[:, 0], run.recipe.false_alarm_rate)
+        save_half(model, folder)
     return model
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 import torch
 from accelerate import PartialState
 
-from ..audio import SAMPLE_RATE, WINDOW_SAMPLES
+from ..audio import CONTEXT_SAMPLES, SAMPLE_RATE, WINDOW_SAMPLES
 from ..modeling import BbcryForAudioClassification
 from ..text import span
 from .any_teacher import Teacher, load_classifier
@@ -56,6 +56,8 @@ def estimate(run: Run, durations_s: Mapping[int, float]) -> str:
         seconds += runs * windows_of(stage) * (once_s + stage.epochs * step_s)
         cached = (FRAMES * FEATURE_SIZE * HALF_BYTES if frozen else 0) + (teacher_bytes if stage.needs_teacher else 0)
         size += runs * windows_of(stage) * cached + student.num_parameters() * CHECKPOINT_BYTES_PER_WEIGHT
+    if context := recipe.context:
+        seconds += context.windows * context.epochs * CONTEXT_SAMPLES / WINDOW_SAMPLES * 3 * (front_s + rest_s)
     duration = span(60 * max(round(seconds / 60), 1)).removesuffix(" 0 s")
     return (
         f"From the start, this takes about {duration} here, give or take a factor of two, and "

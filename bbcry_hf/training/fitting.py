@@ -15,12 +15,13 @@ from datasets import Dataset
 from transformers import ProgressCallback, TrainerCallback
 from transformers.trainer import TRAINER_STATE_NAME
 
+from ..audio import CONTEXT_SAMPLES, WINDOW_SAMPLES
 from ..errors import BbcryError
 from ..modeling import BbcryForAudioClassification
 from ..runtime.batch import usable_cores
 from .any_teacher import Teacher
 from .muon import Muon
-from .recipe import Schedule, Stage, TeacherSettings
+from .recipe import ContextStage, Schedule, Stage, TeacherSettings
 from .trainer import DistillationArguments, DistillationTrainer
 from .validation import window_metrics
 
@@ -122,6 +123,7 @@ def fit(
         report_to="none",
         disable_tqdm=False,
         num_kinds=kinds,
+        window_samples=CONTEXT_SAMPLES if isinstance(schedule, ContextStage) else WINDOW_SAMPLES,
         **distillation,
     )
     timer = StepTimer()

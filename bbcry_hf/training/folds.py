@@ -58,7 +58,7 @@ def groups_tested(run: Run) -> set[str]:
 
 
 def fold_figures(runs: list[Run], trials: list[ReasonTrials]) -> Folds:
-    """Each fold's thresholds are set on the other folds."""
+    """Each fold's thresholds are set on the other folds. None has the context network, which may have heard them."""
     corpus = runs[0].corpus
     hard = Conditions(corpus, []).room_and_amr
     tested: list[Clip] = []

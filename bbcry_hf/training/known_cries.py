@@ -40,5 +40,5 @@ def known_cries(classifier: Classifier, corpus: Corpus, clips: Sequence[Clip]) -
         odds = -classifier.backend.score(windows)[:, 0]
         strongest = np.argsort(odds)[-classifier.decision.pooled_windows :]
         log_odds.append(odds[strongest])
-        vectors.append(classifier.backend.embed(windows[strongest]))
+        vectors.append(classifier.backend.embed([windows[row] for row in strongest]))
     return KnownCries(np.stack(log_odds), np.stack(vectors))

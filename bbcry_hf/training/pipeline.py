@@ -34,6 +34,7 @@ from ..runtime.checkpoint import EVIDENCE_NAME, FORMAT_VERSION, Checkpoint
 from ..runtime.classifier import load
 from ..runtime.evidence import Evidence, ExportCheck, SplitSize, TeacherResults
 from .calibration import calibrated_student
+from .context import train_context
 from .estimate import estimate
 from .folds import fold_figures, fold_trials, groups_tested, train_folds
 from .frozen_teacher import FrozenTeacher
@@ -63,11 +64,12 @@ def train(corpus: Corpus, recipe: Recipe, folder: Path, name: str = "model") -> 
     detector = run.start or (None if run.config.detects_cries else Checkpoint.open(recipe.detector))
     detector_key = detector and (detector.digest, detector.config)
     key, finished = fingerprint(__version__, train_student(run).name, split, recipe, detector_key), folder / name
+    context = context_source(run)
     folds = train_folds(run) if recipe.reason_folds else []
     if PartialState().is_main_process and not is_current(finished, key):
         staged = folder / f"{name}.unfinished"
         shutil.rmtree(staged, ignore_errors=True)
-        evidence = finish(run, staged, folds)
+        evidence = finish(run, staged, folds, context)
         evidence.left_out, evidence.run = {"repeats_training": len(drawn.test) - len(split.test)}, key
         evidence.cautions += inherited_cautions(run, detector)
         write_json(staged / EVIDENCE_NAME, to_builtins(evidence))
@@ -76,6 +78,13 @@ def train(corpus: Corpus, recipe: Recipe, folder: Path, name: str = "model") -> 
             finished.rename(backup_path(finished))
         staged.rename(finished)
     return finished
+
+
+def context_source(run: Run) -> Path | None:
+    """A model that takes its whole detector from another gets that one's context network with it."""
+    if run.recipe.context:
+        return train_context(run, run.recipe.context)
+    return run.start.folder if run.start and run.start.has_context and run.config.detects_cries else None
 
 
 def for_adapting(corpus: Corpus, start: str) -> Corpus:
@@ -117,13 +126,13 @@ def require_all_parts(split: Split) -> None:
             )
 
 
-def finish(run: Run, folder: Path, folds: list[Run]) -> Evidence:
+def finish(run: Run, folder: Path, folds: list[Run], context: Path | None) -> Evidence:
     """Writes the weights and exports, and returns their evidence."""
     clips, recipe = run.corpus.clips, run.recipe
     validation, test = ([clips[index] for index in part] for part in (run.split.validation, run.split.test))
     logger.info("Calibrating on %d validation clips", len(validation))
     trials = fold_trials(folds)
-    model = calibrated_student(run, folder, ReasonTrials.joined(trials, groups_tested(run)) if folds else None)
+    model = calibrated_student(run, folder, ReasonTrials.joined(trials, groups_tested(run)) if folds else None, context)
     logger.info("Exporting")
     exports = export_fastest(folder, validation[:: len(validation) // MAX_CLIPS + 1])
 

@@ -26,11 +26,11 @@ GENTLE_ROOMS = {"room": 0.4, "noise": 0.3, "noise_machine": 0.1, "cheap_micropho
 ADAPTING_DEFAULTS: dict[str, dict[str, Any]] = {
     "log_mel": {
         "method": "none",
-        "windows": 12_000,
+        "windows": 20_000,
         "augmentation": GENTLE_ROOMS | {"snr_db": [5.0, 30.0], "speed": [0.92, 1.09]},
         "epochs": 1,
         "batch_size": 64,
-        "learning_rate": 1.5e-3,
+        "learning_rate": 5e-3,
         "weight_decay": 0.1,
         "scheduler": "linear",
         "keep_best": False,
@@ -91,6 +91,15 @@ class Stage(Schedule):
         return self.method != "none" and not self.teachers
 
 
+class ContextStage(Stage):
+    """A copy of the student learns from 4 s, and then has a say in the windows that the student is unsure of."""
+
+    method: Literal["none"] = "none"
+    windows: PositiveInt
+    model: dict[Literal["conv_stride", "num_conv_pos_embeddings"], Any] = {}
+    """Changes to the student's `BbcryConfig`."""
+
+
 class Drawing(Settings):
     augmentation: Augmentation
 
@@ -109,6 +118,7 @@ class Recipe(Settings):
     validation: Share = 0.1
     teacher: TeacherSettings = TeacherSettings()
     stages: list[Stage] = Field(default=[Stage()], min_length=1)
+    context: ContextStage | None = None
     freeze_convolutions: bool = True
     """A waveform student keeps the teacher's convolutions, whose output is then computed only once."""
     cache_teacher: bool = True
@@ -134,7 +144,7 @@ class Recipe(Settings):
     def check_stages(self) -> Self:
         if unknown := set(self.model) - set(inspect.signature(BbcryConfig.__init__).parameters):
             raise ValueError(f"the model has no setting {unknown.pop()!r}")
-        for schedule in (self.teacher, *self.stages):
+        for schedule in filter(None, (self.teacher, *self.stages, self.context)):
             self.drawing_for(schedule)
         if any(stage.reason_layer for stage in self.stages[:-1] or (() if self.start else self.stages)):
             raise ValueError("only the last of several stages may have a `reason_layer`")
@@ -143,6 +153,8 @@ class Recipe(Settings):
                 raise ValueError("a stage with `teachers` needs the method `logits`")
             if any(isinstance(teacher, int) and teacher >= number for teacher in stage.teachers):
                 raise ValueError("only an earlier stage can be among a stage's `teachers`")
+        if self.context and (self.start or self.context.teachers or self.context.reason_layer):
+            raise ValueError("a `context` takes no `teachers` or `reason_layer`, and an adapted model keeps its own")
         if self.stages[0].mine:
             raise ValueError("the first stage has no model to mine with")
         if any((stage.mine or stage.kind_weight) and not stage.windows for stage in self.stages):
@@ -163,7 +175,7 @@ def default_sections(start: str | None) -> dict[str, dict[str, Any]]:
     if start is None:
         return WORKING_DEFAULTS
     config = BbcryConfig(**Checkpoint.open(start).config)
-    head = {"reason_layer": config.reason_layer or len(config.conv_dim) - 1} if shares_its_network(config) else {}
+    head = {"reason_layer": config.reason_layer or len(config.conv_dim)} if shares_its_network(config) else {}
     return {"stages": ADAPTING_DEFAULTS[config.front_end] | head}
 
 

@@ -34,7 +34,9 @@ class Run:
         self.config = BbcryConfig.from_preset(recipe.preset, corpus.labels, **recipe.model)
         if self.start:
             names: dict[str, Any] = {"id2label": self.config.id2label, "label2id": self.config.label2id}
-            fresh: dict[str, Any] = dict.fromkeys(("detector_config", "reason_thresholds", "reason_layer"))
+            fresh: dict[str, Any] = dict.fromkeys(
+                ("detector_config", "context_config", "reason_thresholds", "reason_layer")
+            )
             self.config = BbcryConfig(**self.start.config | names | fresh)
         self.precision = half_precision(recipe.mixed_precision)
         if len(corpus.labels) < 2:

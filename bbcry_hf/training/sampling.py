@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from ..audio import SAMPLE_RATE, WINDOW_SAMPLES, Samples, Windower, find_audio
 from ..augment import Augmenter, synthetic
+from ..augment.augmenter import pick
 from ..corpora.corpus import Clip, Corpus, load_clips
 from ..errors import CorpusError
 from ..names import NO_CRY, SOME_CRY
@@ -99,10 +100,22 @@ class DrawnWindows:
 
     def __getitem__(self, row: int) -> Window:
         rng = np.random.default_rng([self.seed, row])
-        index, speed, _ = self.items[np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1])]
+        index, speed = self.draw(rng)
+        return self.labelled(index, self._render(index, speed, rng))
+
+    def draw(self, rng: np.random.Generator) -> tuple[int, float]:
+        """A clip's place in `clips`, and the speed to play it at."""
+        return self.items[np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1])][:2]
+
+    def sound(self, index: int, rng: np.random.Generator) -> np.ndarray:
+        """The clip through one of the codecs. A cry-free one may be reversed."""
+        audio = pick(self.versions[index], rng)
+        return audio[::-1] if self.clips[index].training_label == NO_CRY and rng.random() < NO_CRY_REVERSED else audio
+
+    def labelled(self, index: int, audio: Samples) -> Window:
         clip = self.clips[index]
         kind = self.kinds.index(clip.kind if clip.training_label == NO_CRY else SOME_CRY)
-        return Window(self._render(index, speed, rng), self.corpus.allowed(clip.training_label), kind)
+        return Window(audio, self.corpus.allowed(clip.training_label), kind)
 
     def mined(self, cry_probabilities: Callable[[Samples], np.ndarray], model_key: str) -> Self:
         """A copy that spends part of its cry-free draws on the sounds and speeds that the model takes for crying."""
@@ -123,11 +136,7 @@ class DrawnWindows:
         return mined
 
     def _render(self, index: int, speed: float, rng: np.random.Generator) -> Samples:
-        versions = self.versions[index]
-        audio = versions[rng.integers(len(versions))]
-        if self.clips[index].training_label == NO_CRY and rng.random() < NO_CRY_REVERSED:
-            audio = audio[::-1]
-        return self.augmenter(audio, rng, speed)
+        return self.augmenter(self.sound(index, rng), rng, speed)
 
     def _add_synthetic_sounds(self, count: int) -> None:
         rng = np.random.default_rng(0)

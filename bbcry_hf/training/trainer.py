@@ -39,6 +39,7 @@ class DistillationArguments(TrainingArguments):
         kind_weight: Weight of a second head's loss, which names each window's kind of sound. Telling a cat from a
             siren teaches more about sounds than calling both `no_cry`. The head is dropped after training.
         num_kinds: How many kinds there are. Each example then has `kinds`, a number below this.
+        window_samples: Examples of this length are heard whole. Others are cut into windows of 1 s.
     """
 
     method: str = "adaptive"
@@ -47,6 +48,7 @@ class DistillationArguments(TrainingArguments):
     hard_label_weight: float = 0.0
     kind_weight: float = 0.0
     num_kinds: int = 0
+    window_samples: int = WINDOW_SAMPLES
     remove_unused_columns: bool = False
 
 
@@ -76,6 +78,8 @@ class Distiller(nn.Module):
 
     def __init__(self, student: BbcryForAudioClassification, heads: DistillationHeads | None, kinds: int = 0) -> None:
         super().__init__()
+        if student.context is not None:  # it has no part in scoring single windows
+            student.context.requires_grad_(False)
         self.student = student
         self.heads = heads
         self.kind_classifier = nn.Linear(student.config.hidden_size, kinds) if kinds else None
@@ -130,10 +134,10 @@ def collate(examples: Sequence[dict[str, Any]]) -> dict[str, Tensor]:
     return rest | {key: nn.utils.rnn.pad_sequence(rows, True) for key, rows in zip(padded, (clips, masks), strict=True)}
 
 
-def drawn_windows(inputs: dict[str, Tensor]) -> tuple[Tensor | None, list[int] | None]:
+def drawn_windows(inputs: dict[str, Tensor], window_samples: int) -> tuple[Tensor | None, list[int] | None]:
     """The batch's windows, and how many belong to each clip. None for that if each example is one window already."""
     clips, mask = inputs.get("input_values"), inputs.get("attention_mask")
-    if clips is None or (clips.shape[1] == WINDOW_SAMPLES and mask is None):
+    if clips is None or (clips.shape[1] == window_samples and mask is None):
         return clips, None
     per_clip = [cut_windows(clip) for clip in unpadded(clips, mask)]
     drawn = [[each[i] for i in torch.randperm(len(each))[:WINDOWS_PER_CLIP].sort().values] for each in per_clip]
@@ -211,7 +215,7 @@ class DistillationTrainer(Trainer):
 
     def _training_terms(self, model: nn.Module, inputs: dict[str, Tensor]) -> tuple[dict[str, Tensor], Tensor]:
         """Each term of the loss, and the clips' logits."""
-        args, (windows, counts) = self.args, drawn_windows(inputs)
+        args, (windows, counts) = self.args, drawn_windows(inputs, self.args.window_samples)
         outputs, terms = model(windows, inputs.get("features")), {}
         if args.method != "none":
             teacher_logits, teacher_states = self._teacher_outputs(inputs, windows)

@@ -11,7 +11,7 @@ from transformers import AutoModel, AutoModelForAudioClassification, Wav2Vec2Mod
 import bbcry_hf
 from bbcry_hf.audio import Windower
 from bbcry_hf.modeling import BbcryConfig, BbcryForAudioClassification
-from bbcry_hf.modeling.windows import cut_windows
+from bbcry_hf.modeling.windows import cut_context, cut_windows, window_starts
 from bbcry_hf.names import SHIPPED_MODELS
 from bbcry_hf.training.teacher import load_teacher
 
@@ -39,11 +39,14 @@ def test_the_real_teacher_computes_what_stock_wav2vec2_does():
     torch.testing.assert_close(found.hidden_states, expected.hidden_states, atol=5e-3, rtol=1e-2)
 
 
-@given(st.integers(1, 60_000), st.lists(st.integers(0, 60_000), max_size=6))
-def test_streams_and_the_model_cut_the_same_windows(length, cuts):
-    audio, windower = hiss(4)[:length], Windower()
-    streamed = [*(windower.push(block) for block in np.split(audio, sorted(cuts))), windower.finish()]
-    np.testing.assert_allclose(np.concatenate(streamed), torch.stack(cut_windows(torch.from_numpy(audio))), atol=1e-8)
+@given(st.integers(1, 100_000), st.lists(st.integers(0, 100_000), max_size=6))
+def test_streams_and_the_model_cut_the_same_windows_and_contexts(length, cuts):
+    audio, windower = hiss(7)[:length], Windower()
+    streamed = [heard for block in np.split(audio, sorted(cuts)) for heard in windower.push(block)] + windower.finish()
+    clip = torch.from_numpy(audio)
+    np.testing.assert_allclose([heard[-RATE:] for heard in streamed], torch.stack(cut_windows(clip)), atol=1e-8)
+    for heard, start in list(zip(streamed, window_starts(length), strict=True))[1:]:
+        np.testing.assert_array_equal(np.pad(heard, (4 * RATE - len(heard), 0)), cut_context(clip, start))
 
 
 @pytest.mark.parametrize("name", SHIPPED_MODELS)

@@ -30,6 +30,7 @@ from bbcry_hf.audio.example import synthetic_cry
 from bbcry_hf.corpora import Clip, Corpus, read_corpus, split_clips
 from bbcry_hf.runtime.checkpoint import Checkpoint
 from bbcry_hf.training.calibration import platt_scaling
+from bbcry_hf.training.context import DrawnContexts
 from bbcry_hf.training.ensemble import Ensemble
 from bbcry_hf.training.recipe import read_recipe
 from bbcry_hf.training.run import Run
@@ -45,6 +46,7 @@ stages = [
     { method = "logits", teachers = [1], windows = 256, epochs = 1, optimizer = "muon", mine = true, reasons = false },
     { method = "none", windows = 128, epochs = 1, reason_layer = 2 },
 ]
+context = { windows = 64, epochs = 1, mine = true, model = { num_conv_pos_embeddings = 9 } }
 """
 
 
@@ -111,9 +113,10 @@ def test_an_augmented_student_is_trained_within_a_budget(tone_corpus, tmp_path):
         write_audio(corpus / "cry" / f"baby{number}" / "a.wav", synthetic_cry(2, number))
     (tmp_path / "recipe.toml").write_text(EDGE_RECIPE)
     arguments = ["train", corpus, "--recipe", tmp_path / "recipe.toml", "--out", tmp_path / "run"]
-    assert "What the budget costs" in bbcry(*arguments, "--max-size", 300).stdout
+    assert "What the budget costs" in bbcry(*arguments, "--max-size", 600).stdout
     checkpoint = Checkpoint.open(tmp_path / "run/model")
-    assert checkpoint.fastest_export.stat().st_size <= 300_000
+    assert checkpoint.has_context
+    assert sum(path.stat().st_size for path in checkpoint.folder.glob("onnx/*_int8.onnx")) <= 600_000
     assert checkpoint.evidence.folds.reasons.accuracy.groups == 8
     first, second = (json.loads(next(tmp_path.glob(f"run/stages/student{n}-*/log.json")).read_text()) for n in (1, 2))
     assert ("kind_loss" in first["history"][0], "prediction_loss" in second["history"][0]) == (True, True)
@@ -142,6 +145,21 @@ def test_draws_repeat_and_mining_finds_the_hard_sound(tmp_path):
         np.mean([shrill(source[row][0]) for row in range(300)]) for source in (windows, windows.mined(shrill, ""))
     )
     assert after > 1.5 * before > 0
+
+
+def test_contexts_repeat_and_length_gives_no_label_away(tmp_path):
+    sounds = {"cry": tone(400, 7, 0), "no_cry": tone(900, 0.6, 0)}
+    clips = [Clip(str(write_audio(tmp_path / f"{k}.wav", v)), k, k) for k, v in sounds.items()]
+    quiet = [f"augmentation.{name}=0" for name in ("noise", "noise_machine", "hum", "room")]
+    recipe = read_recipe(None, ["augmentation.codecs=[]", *quiet])
+    run = Run(Corpus("two", clips), split_clips(clips, 0, 0, 0), recipe, tmp_path)
+    contexts = DrawnContexts(DrawnWindows(run.corpus, run.store, [0, 1], recipe, 200, seed=0))
+    np.testing.assert_array_equal(contexts[7].audio, contexts[7].audio)
+    drawn = [contexts[row] for row in range(200)]
+    assert {len(each.audio) for each in drawn} == {4 * RATE}
+    for is_free in (True, False):
+        began_earlier = [np.abs(each.audio[: 2 * RATE]).max() > 0.1 for each in drawn if each.allowed[0] == is_free]
+        assert 0.55 < np.mean(began_earlier) < 0.95
 
 
 def test_an_ensemble_teaches_its_mean_and_keeps_reasons_from_a_stage_that_folds_share():
