@@ -57,7 +57,11 @@ def cached_table(
 
 
 def view(table: Dataset, column: str, row: int, dtype: type) -> np.ndarray:
-    return np.frombuffer(table.data.column(column)[row].as_buffer(), dtype)
+    """The mapped bytes themselves. Indexing the column would copy them, and so a whole corpus, into memory."""
+    cell = next(chunk for chunk in table.data.column(column).slice(row, 1).chunks if len(chunk))
+    _, offsets, values = cell.buffers()
+    start, end = np.frombuffer(offsets, np.int32)[cell.offset : cell.offset + 2]
+    return np.frombuffer(values, np.uint8)[start:end].view(dtype)
 
 
 def to_pcm(audio: Samples) -> bytes:

@@ -36,6 +36,7 @@ from bbcry_hf.training.recipe import read_recipe
 from bbcry_hf.training.run import Run
 from bbcry_hf.training.sampling import DrawnWindows
 from bbcry_hf.training.stages import train_student
+from bbcry_hf.training.store import AudioStore
 
 EDGE_RECIPE = """
 preset = "edge"
@@ -145,6 +146,16 @@ def test_draws_repeat_and_mining_finds_the_hard_sound(tmp_path):
         np.mean([shrill(source[row][0]) for row in range(300)]) for source in (windows, windows.mined(shrill, ""))
     )
     assert after > 1.5 * before > 0
+
+
+def test_stored_audio_is_mapped_and_not_copied(tmp_path):
+    sounds = [hiss(1 + number / 10, number) for number in range(40)]
+    store = AudioStore(
+        [Clip(str(write_audio(tmp_path / f"{n}.wav", s)), "cry", "") for n, s in enumerate(sounds)], tmp_path
+    )
+    for number, sound in enumerate(sounds):
+        assert np.corrcoef(store.audio(number), sound)[0, 1] > 0.999
+        assert np.shares_memory(store.audio(number), store.audio(number))
 
 
 def test_contexts_repeat_and_length_gives_no_label_away(tmp_path):
