@@ -35,6 +35,26 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
+# All that shapes a network with one output: what `detector_config` and `context_config` hold.
+NETWORK_SETTINGS = (
+    "front_end",
+    "conv_dim",
+    "conv_kernel",
+    "conv_stride",
+    "conv_band_stride",
+    "num_mel_bins",
+    "max_frequency",
+    "hidden_size",
+    "intermediate_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+    "num_conv_pos_embeddings",
+    "num_conv_pos_embedding_groups",
+    "classifier_proj_size",
+    "hidden_act",
+    "dropout",
+)
+
 
 class BbcryConfig(PreTrainedConfig):
     """Configuration of [`BbcryForAudioClassification`]. The defaults are the paper's v4.
@@ -147,6 +167,9 @@ class BbcryConfig(PreTrainedConfig):
             "label2id": {label: i for i, label in enumerate(labels)},
         }
         return cls(**(PRESETS[name] | names | overrides))
+
+    def settings(self, names: Sequence[str]) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
 
     @property
     def label_ids(self) -> list[int]:

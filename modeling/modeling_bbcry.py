@@ -12,7 +12,7 @@ from transformers import initialization as init
 from transformers.modeling_outputs import SequenceClassifierOutput
 from transformers.utils import ModelOutput, can_return_tuple, logging
 
-from .configuration_bbcry import FORMAT_VERSION, NO_CRY, SAMPLE_RATE, BbcryConfig
+from .configuration_bbcry import FORMAT_VERSION, NETWORK_SETTINGS, NO_CRY, SAMPLE_RATE, BbcryConfig
 from .encoder import EncoderLayer
 from .network import BbcryNetwork, Layers
 from .pooling import pool_windows
@@ -266,7 +266,7 @@ class BbcryForAudioClassification(PreTrainedModel):
         settings = {
             "id2label": dict(enumerate(labels)),
             "label2id": {label: index for index, label in enumerate(labels)},
-            "detector_config": source.config.detector_config or source._detector_config(),
+            "detector_config": source.config.detector_config or source.config.settings(NETWORK_SETTINGS),
             "context_config": None,
             "cry_threshold": source.config.cry_threshold,
             "pooled_windows": source.config.pooled_windows,
@@ -278,11 +278,8 @@ class BbcryForAudioClassification(PreTrainedModel):
     def with_context(self, source: "BbcryForAudioClassification") -> "BbcryForAudioClassification":
         """This model with `source`'s context network or, if it has none, with `source`'s own network as one."""
         if source.context is None:
-            return self._with("context", source.network, {"context_config": source._detector_config()})
-        return self._with("context", source.context, {name: getattr(source.config, name) for name in CONTEXT_SETTINGS})
-
-    def _detector_config(self) -> dict[str, Any]:
-        return self.config.to_diff_dict() | {"reason_layer": None, "context_config": None}
+            return self._with("context", source.network, {"context_config": source.config.settings(NETWORK_SETTINGS)})
+        return self._with("context", source.context, source.config.settings(CONTEXT_SETTINGS))
 
     def _with(self, name: str, network: BbcryNetwork, settings: dict[str, Any]) -> "BbcryForAudioClassification":
         """A copy that also holds `network`, less its outputs for reasons."""

@@ -20,7 +20,7 @@ from bbcry_hf.training.recipe import read_recipe
 from bbcry_hf.training.run import Run
 from bbcry_hf.training.stages import train_student
 
-SEEDS, WINDOWS, MAX_FALSE_POSITIVES = (1, 2), 80_000, 0.05
+SEEDS, WINDOWS, MAX_FALSE_POSITIVES = (1, 2), 48_000, 0.05
 WAYS = {"labels alone": {}, "distilled": {"method": "logits", "teachers": ["bbcry-edge"], "hard_label_weight": 0.05}}
 
 

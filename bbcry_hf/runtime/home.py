@@ -13,7 +13,10 @@ from .checkpoint import Checkpoint
 
 FORMAT_VERSION = 2  # version 1 had no marks, and always a threshold
 MAX_BYTES = 32 << 20
-REPLACED_WEIGHTS = {"4ac3e063b7d0f58afcbc363c8a4bc88b857deb96978aa415940ddc73d3e56d4a": "bbcry-edge"}  # release 0.1
+REPLACED_WEIGHTS = {
+    "4ac3e063b7d0f58afcbc363c8a4bc88b857deb96978aa415940ddc73d3e56d4a": "bbcry-edge",  # release 0.1
+    "7722303aed3517b97d9ed6e241eb963ea0e18cf8566e73d2cd6f1f6b561306b1": "bbcry-edge",  # 0.2 without its context network
+}
 OUTDATED = "The calibration is for older weights, so the default threshold is in use: calibrate again."
 
 

@@ -135,3 +135,11 @@ def test_torch_export_and_half_precision(model):
     found = exported(AUDIO.flip(0), attention_mask=torch.ones_like(AUDIO))
     torch.testing.assert_close(found.logits, model(AUDIO.flip(0)).logits)
     torch.testing.assert_close(model.bfloat16()(AUDIO.flip(0)).logits, found.logits, atol=0.1, rtol=0)
+
+
+def test_the_shipped_edge_exports_and_halves_with_its_context_network():
+    model = BbcryForAudioClassification.from_pretrained(bbcry_hf.checkpoint_path())
+    faint = AUDIO + torch.from_numpy(hiss(3, level=0.1))
+    expected = model(faint).logits
+    torch.testing.assert_close(torch.export.export(model, (AUDIO,)).module()(faint).logits, expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(model.bfloat16()(faint).logits, expected, atol=0.3, rtol=0)

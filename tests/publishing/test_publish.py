@@ -27,6 +27,7 @@ MODEL_FILES = {
     "pooling.py",
     "preprocessor_config.json",
 }
+EDGE_FILES = MODEL_FILES | {"onnx/context_int8.onnx"}
 
 
 @needs_program("ffmpeg")
@@ -71,7 +72,7 @@ def test_failures_are_clear_and_running_again_is_safe(hub):
     hub.repos["owner/edge"]["files"]["onnx/model.onnx"] = b"of older weights"
     for _ in range(2):
         bbcry("publish", "bbcry-edge", "owner/edge", env=hub.env)
-        assert set(hub.repos["owner/edge"]["files"]) == MODEL_FILES
+        assert set(hub.repos["owner/edge"]["files"]) == EDGE_FILES
     assert ("--license" in refusal("owner/typo", "--license", "cc-by-4"), "owner/typo" in hub.repos) == (True, False)
     assert "--hardware zero-a10g" in refusal("owner/page", "--space")
     bbcry("publish", "bbcry-edge", "owner/page", "--space", "--private", "--hardware", "zero-a10g", env=hub.env)
@@ -87,7 +88,9 @@ def test_a_users_model_gets_its_own_card_and_nothing_else_goes_up(trained, tmp_p
     arguments = ["publish", model, "me/mine", "--dry-run", "--out", tmp_path / "out"]
     bbcry(*arguments, env=os.environ | {"HF_HUB_OFFLINE": "1"})
     staged = {path.relative_to(tmp_path / "out").as_posix() for path in (tmp_path / "out").rglob("*.*")}
-    assert {name.replace("model.onnx", "model_int8.onnx") for name in staged} == MODEL_FILES - {"cries.npz"}
+    assert {name.replace("_int8", "") for name in staged} == {
+        n.replace("_int8", "") for n in EDGE_FILES - {"cries.npz"}
+    }
     card = ModelCard.load(tmp_path / "out/README.md")
     assert (card.data.pipeline_tag, card.data.library_name) == ("audio-classification", "transformers")
     assert card.data.eval_results[0].metric_value > 0.9

@@ -31,7 +31,8 @@ def test_scan_edit_train_evaluate(edge, tmp_path):
     adapted = bbcry_hf.load(tmp_path / "run/model")
     assert (adapted.checkpoint.labels, adapted.threshold) == (["no_cry", "hungry", "tired"], edge.threshold)
     assert adapted.checkpoint.config["detector_config"] is None  # as fast as the model that it started from
-    for audio in (synthetic_cry(3, 50), hiss(3)):
+    assert adapted.checkpoint.has_context
+    for audio in (synthetic_cry(3, 50), synthetic_cry(3, 50) + hiss(3, level=0.2), hiss(3)):
         expected = edge.classify(audio, RATE).cry_probability
         assert adapted.classify(audio, RATE).cry_probability == pytest.approx(expected, abs=0.02)
     assert Checkpoint.open(tmp_path / "run/model").evidence.reasons.auc.value > 0.9
