@@ -14,7 +14,7 @@ from bbcry_hf.audio.example import synthetic_cry
 from bbcry_hf.modeling import BbcryForAudioClassification
 from bbcry_hf.modeling.windows import cut_windows
 
-FAINT_CRY = synthetic_cry(6) * np.linspace(0, 1, 6 * RATE, dtype="f4") ** 2 + hiss(6, level=0.1)
+FAINT_CRY = synthetic_cry(6) + hiss(6, level=0.15)
 
 
 @pytest.fixture(scope="module")
