@@ -22,7 +22,7 @@ class EncoderLayer(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
 
     def attend(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        """The weights, (batch, heads, frames, frames), and the values. Written out, it exports to a faster graph."""
+        """The weights, (batch, heads, frames, frames), and the values. Written out, it exports to fewer steps."""
         query, key, value = self.qkv(states).unflatten(2, (3 * self.heads, -1)).transpose(1, 2).chunk(3, dim=1)
         return (query @ key.transpose(2, 3) * self.scale).softmax(3), value
 

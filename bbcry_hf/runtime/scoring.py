@@ -57,8 +57,9 @@ class WindowScorer:
                 self._dead.add(max(end_s - WINDOW_S, 0.0), end_s)
         self._windows += len(windows)
         runs = self._skipper.push(windows) if self._skipper else [self._backend.score(windows)]
-        if runs and math.isnan(runs[0].item(0)):  # NaN compares as no cry, which would pass for a quiet night
-            raise CheckpointError("the model gives NaN scores: its weights are damaged")
+        for run in runs:  # NaN compares as no cry, which would pass for a quiet night
+            if math.isnan(run.item(0) if len(run) == 1 else run.sum()):
+                raise CheckpointError("the model gives NaN scores: its weights are damaged")
         return runs
 
 

@@ -57,5 +57,13 @@ def test_a_missing_context_graph_is_named_before_any_sound_is_heard(cry_file, tm
     assert bbcry_hf.load(folder).classify(cry_file).crying
 
 
+def test_damaged_context_weights_are_an_error_and_not_a_quiet_night(tmp_path):
+    model = BbcryForAudioClassification.from_pretrained(bbcry_hf.checkpoint_path())
+    model.context.classifier.bias.data[:] = torch.nan
+    model.save_pretrained(tmp_path)
+    with pytest.raises(bbcry_hf.CheckpointError, match="NaN"):
+        bbcry_hf.load(tmp_path).classify(FAINT_CRY, RATE)
+
+
 def test_both_graphs_together_are_under_a_megabyte(edge):
     assert sum(path.stat().st_size for path in edge.checkpoint.folder.glob("onnx/*_int8.onnx")) < 1e6
