@@ -52,7 +52,6 @@ def compare(classifiers: dict[str, Classifier], corpus: Corpus, hours: float | N
 def clip_rows(classifier: Classifier, corpus: Corpus, clips: Sequence[Clip]) -> tuple[Column, Column]:
     """The model's, and YAMNet's where the corpus has its scores."""
     results = measure(classifier, corpus, clips)
-    assert results.detection is not None
     rows = {
         CLEAN: results.detection.found_at_1_percent,
         "clean clips: cries found at the default threshold": results.detection.found,

@@ -1,7 +1,5 @@
 """The model card, written from a checkpoint's own evidence so that no figure is typed twice."""
 
-from typing import Any
-
 from huggingface_hub import EvalResult, ModelCardData
 
 from ..reporting.rendering import render
@@ -38,7 +36,7 @@ def model_card(checkpoint: Checkpoint, repo_id: str, licence: str | None = None)
         labels=[markdown_text(label) for label in checkpoint.labels],
         reasons=checkpoint.reasons,
         clinical=[markdown_text(reason) for reason in checkpoint.reasons if is_clinical(reason)],
-        architecture=architecture(config, evidence, teacher),
+        architecture=architecture(checkpoint, teacher),
         shipped=shipped,
         shipped_credits=(SHIPPED / "CREDITS.md").read_text(encoding="utf-8").partition("\n\n")[2].strip(),
         has_detector=has_detector,
@@ -53,11 +51,12 @@ def model_card(checkpoint: Checkpoint, repo_id: str, licence: str | None = None)
     return f"---\n{metadata.to_yaml()}\n---\n\n{body}"
 
 
-def architecture(config: dict[str, Any], evidence: Evidence | None, teacher: str | None) -> str:
+def architecture(checkpoint: Checkpoint, teacher: str | None) -> str:
+    config, evidence = checkpoint.config, checkpoint.evidence
     front_end = "a log-mel front end" if config["front_end"] == "log_mel" else "wav2vec2's convolutions"
     size = f", and {evidence.parameters / 1e6:.2f} M parameters" if evidence else ""
     taught = f" It was distilled from a fine-tuned {markdown_text(teacher)}." if teacher else ""
-    context = " A second network hears doubtful windows with the 3 s before them." * bool(config.get("context_config"))
+    context = " A second network hears doubtful windows with the 3 s before them." if checkpoint.has_context else ""
     return f"It has {front_end}, {config['num_hidden_layers']} transformer layer(s){size}.{taught}{context}"
 
 

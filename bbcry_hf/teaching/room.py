@@ -69,17 +69,17 @@ def calibrate_room(
         thresholds = [classifier.threshold, *(cry_probability(-log_odds(classifier.threshold) - s) for s in STEPS[1:])]
         return next((threshold for threshold in thresholds if rate_at(home, threshold) <= false_alarms), 1.0)
 
-    home = replace(home, threshold=None)
+    home, threshold = replace(home, threshold=None), None
     if cries and alarming and not any(clear.values()):  # beside clear cries, faint ones may be real too
         try:
             taught = teach(classifier, home, alarming, []).home
             if (needed := lowest_threshold(taught)) < 1:  # marks cost more at a higher threshold
                 require_affordable(classifier, cries, replace(home, threshold=needed), taught.marks)
-            home = taught
+            home, threshold = taught, needed
         except BbcryError as error:
             notes.append(f"the false alarms were not taught: {error}")
 
-    threshold = lowest_threshold(home)
+    threshold = threshold or lowest_threshold(home)
     missed, by_default = (float(np.mean(test_cries < value)) for value in (threshold, classifier.threshold))
     if missed > max(max_missed, by_default) or threshold == 1:
         raise BbcryError(
