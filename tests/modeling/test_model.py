@@ -11,6 +11,7 @@ from transformers import AutoModel, AutoModelForAudioClassification, Wav2Vec2Mod
 import bbcry_hf
 from bbcry_hf.audio import Windower
 from bbcry_hf.modeling import BbcryConfig, BbcryForAudioClassification
+from bbcry_hf.modeling.encoder import PositionalConvolution
 from bbcry_hf.modeling.windows import cut_context, cut_windows, window_starts
 from bbcry_hf.names import SHIPPED_MODELS
 from bbcry_hf.training.teacher import load_teacher
@@ -109,3 +110,13 @@ def test_bad_settings_and_samples_are_refused():
         BbcryConfig(format_version=99)
     with pytest.raises(ValueError, match="NaN"):
         BbcryForAudioClassification(BbcryConfig.from_preset("edge"))(torch.full((1, 100), torch.nan))
+
+
+@pytest.mark.parametrize("kernel", [50, 97, 128])
+def test_positions_are_the_same_in_training_as_in_use(kernel):
+    convolution = PositionalConvolution(32, 32, kernel, padding=kernel // 2, groups=4)
+    states = torch.randn(2, 49, 32, generator=torch.Generator().manual_seed(0))
+    trained, used = convolution.train()(states), convolution.eval()(states)
+    gradients = [torch.autograd.grad(output.square().mean(), convolution.weight)[0] for output in (trained, used)]
+    torch.testing.assert_close(trained, used)
+    torch.testing.assert_close(*gradients)
