@@ -17,12 +17,13 @@ from .clip_scores import score_clips
 from .conditions import Conditions, under
 from .detection import threshold_figures
 from .intervals import column, figure, share
-from .measure import cautions, measure
+from .measure import cautions, noisy_figures, yamnet_figures
 from .reasons import answers, mean_auc
 from .unseen import unseen_clips
 
 NIGHT_HOURS, CODEC = 8, "opus"
 CLEAN, NOISY = "clean clips: cries found at 1% false positives", "a room at 0 dB: cries found at 1% false positives"
+ONE_CODEC = "every clip through Opus: cries found at 1% false positives"
 FALSE_EPISODES, AUC = "nights: false episodes an hour, among 200 other sounds", "reasons: AUC"
 
 Column = dict[str, Any]
@@ -39,27 +40,26 @@ def compare(classifiers: dict[str, Classifier], corpus: Corpus, hours: float | N
         raise CorpusError("a comparison needs both cries and cry-free clips that none of the models has heard")
     conditions, columns = Conditions(corpus, clips), {}
     for name, classifier in classifiers.items():
-        clean, yamnet = clip_rows(classifier, corpus, clips)
         columns[name] = (
-            clean
+            clip_rows(classifier, corpus, clips)
             | scene_rows(classifier, conditions, clips)
             | night_rows(classifier, conditions, clips, hours or NIGHT_HOURS)
             | reason_rows(classifier, conditions, [clip for clip in clips if clip.label != NO_CRY])
         )
+    rankings = zip((CLEAN, NOISY), yamnet_figures(corpus, clips), strict=True)
+    yamnet = {row: ranking.found_at_1_percent for row, ranking in rankings if ranking}
     return {"models": columns | ({"YAMNet": yamnet} if yamnet else {}), "clips": len(clips), "cautions": notes}
 
 
-def clip_rows(classifier: Classifier, corpus: Corpus, clips: Sequence[Clip]) -> tuple[Column, Column]:
-    """The model's, and YAMNet's where the corpus has its scores."""
-    results = measure(classifier, corpus, clips)
-    rows = {
-        CLEAN: results.detection.found_at_1_percent,
-        "clean clips: cries found at the default threshold": results.detection.found,
-        "clean clips: false positives at the default threshold": results.detection.false_positives,
-        NOISY: results.noisy and results.noisy.found_at_1_percent,
+def clip_rows(classifier: Classifier, corpus: Corpus, clips: Sequence[Clip]) -> Column:
+    clean = threshold_figures(clips, score_clips(classifier, clips), classifier.threshold)
+    noisy = noisy_figures(classifier, corpus, clips)
+    return {
+        CLEAN: clean["found_at_1_percent"],
+        "clean clips: cries found at the default threshold": clean["found"],
+        "clean clips: false positives at the default threshold": clean["false_positives"],
+        NOISY: noisy and noisy.found_at_1_percent,
     }
-    rankings = {CLEAN: results.yamnet, NOISY: results.yamnet_noisy}
-    return rows, {row: ranking.found_at_1_percent for row, ranking in rankings.items() if ranking}
 
 
 def scene_rows(classifier: Classifier, conditions: Conditions, clips: Sequence[Clip]) -> Column:
@@ -69,7 +69,7 @@ def scene_rows(classifier: Classifier, conditions: Conditions, clips: Sequence[C
     groups, cry = column(clips, "group"), column(clips, "label") != NO_CRY
     one_codec = threshold_figures(clips, coded, classifier.threshold)["found_at_1_percent"]
     return {
-        "every clip through Opus: cries found at 1% false positives": one_codec,
+        ONE_CODEC: one_codec,
         "repeated for 10 s in a room: alarms for cries": share(groups[cry], alarms[cry]),
         "repeated for 10 s in a room: alarms for other sounds": share(groups[~cry], alarms[~cry]),
     }
@@ -113,7 +113,9 @@ def comparison_table(results: dict[str, Any]) -> Table:
             return NOTHING
         if name == FALSE_EPISODES:
             return scenes.hourly(value)
-        return decimal(value) if name.startswith(AUC) else percent(value) if "at 1%" in name else counted(value)
+        if name.startswith(AUC):
+            return decimal(value)
+        return percent(value) if name in (CLEAN, NOISY, ONE_CODEC) else counted(value)
 
     return Table(
         f"Side by side, on {results['clips']:,} clips that none of the models has heard",

@@ -1,7 +1,6 @@
 """Measures a checkpoint on clips that it never heard. A checkpoint's `evidence.json` is made of this."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
@@ -15,13 +14,14 @@ from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS, UNSURE
 from ..reporting.results import left_out_sentence
 from ..runtime.checkpoint import Checkpoint
 from ..runtime.classifier import Classifier
-from ..runtime.evidence import Results
+from ..runtime.evidence import Detection, Ranking, Results
 from .clip_scores import score_clips
 from .conditions import fixed_mixes
 from .detection import detection_figures, ranking_figures
 from .reasons import answer_figures, answers, reason_figures
 from .unseen import detector_cautions, unseen_clips
 
+NOISY_TABLE = "noisy.csv"
 LEAKY_CAUTION = "LEAKY: the split is random, so the same infants are in training and test. These figures flatter."
 
 
@@ -54,12 +54,8 @@ def cautions(corpus: Corpus, leaky: bool) -> list[str]:
     return found
 
 
-def measure(
-    classifier: Classifier, corpus: Corpus, clips: Sequence[Clip], leaky: bool = False, logits: np.ndarray | None = None
-) -> Results:
-    """`logits` are the clips' own, if they are already known."""
-    reasons = classifier.checkpoint.reasons
-    logits = score_clips(classifier, clips) if logits is None else logits
+def measure(classifier: Classifier, corpus: Corpus, clips: Sequence[Clip], leaky: bool = False) -> Results:
+    reasons, logits = classifier.checkpoint.reasons, score_clips(classifier, clips)
     cries = [row for row, clip in enumerate(clips) if clip.label not in (NO_CRY, UNSURE)]
     results = Results(
         corpus=corpus.name,
@@ -76,18 +72,29 @@ def measure(
         if rows := [row for row in cries if clips[row].label in reasons]:
             known = [clips[row] for row in rows]
             results.reasons = reason_figures(corpus, known, reasons, np.exp(logits[rows, 1:]), leaky)
-    if corpus.tables:
-        add_yamnet(results, classifier, corpus.tables, clips)
+    results.noisy = noisy_figures(classifier, corpus, clips)
+    results.yamnet, results.yamnet_noisy = yamnet_figures(corpus, clips)
     return results
 
 
-def add_yamnet(results: Results, classifier: Classifier, tables: Path, clips: Sequence[Clip]) -> None:
-    """YAMNet's figures on the same clips, and both models' on the fixed noisy mixes, where the corpus has them."""
-    scores = clean_yamnet_scores(tables)
-    if all(clip.path in scores for clip in clips):
-        results.yamnet = ranking_figures(clips, np.array([scores[clip.path] for clip in clips]))
-    if scores := yamnet_scores(tables / "noisy.csv"):
-        listed, mixes = fixed_mixes(tables / "noisy.csv", clips)
-        if listed:
-            results.noisy = detection_figures(listed, score_clips(classifier, listed, mixes), classifier.threshold)
-            results.yamnet_noisy = ranking_figures(listed, np.array([scores[clip.path] for clip in listed]))
+def noisy_figures(classifier: Classifier, corpus: Corpus, clips: Sequence[Clip]) -> Detection | None:
+    """On the fixed mixes in a room, where the corpus has them."""
+    if not corpus.tables or not yamnet_scores(corpus.tables / NOISY_TABLE):
+        return None
+    listed, mixes = fixed_mixes(corpus.tables / NOISY_TABLE, clips)
+    return detection_figures(listed, score_clips(classifier, listed, mixes), classifier.threshold) if listed else None
+
+
+def yamnet_figures(corpus: Corpus, clips: Sequence[Clip]) -> tuple[Ranking | None, Ranking | None]:
+    """On the same clips and on their fixed mixes, where the corpus has its scores."""
+    if not corpus.tables:
+        return None, None
+
+    def figures(chosen: Sequence[Clip], scores: dict[str, float]) -> Ranking | None:
+        if not chosen or any(clip.path not in scores for clip in chosen):
+            return None
+        return ranking_figures(chosen, np.array([scores[clip.path] for clip in chosen]))
+
+    noisy = yamnet_scores(corpus.tables / NOISY_TABLE)
+    listed = fixed_mixes(corpus.tables / NOISY_TABLE, clips)[0] if noisy else []
+    return figures(clips, clean_yamnet_scores(corpus.tables)), figures(listed, noisy)

@@ -17,14 +17,13 @@ def model_card(checkpoint: Checkpoint, repo_id: str, licence: str | None = None)
     config, evidence, name = checkpoint.config, checkpoint.evidence, repo_id.rpartition("/")[2]
     shipped = checkpoint.is_shipped
     has_detector = bool(config.get("detector_config"))
-    teacher = evidence.teacher_name if evidence else None
     credits = evidence.credits if evidence else []
     share_alike = shipped or has_detector or any("BY-SA" in credit for credit in credits)
     metadata = ModelCardData(
         pipeline_tag=TASK,
         library_name="transformers",
         license=licence or config.get("license") or (SHIPPED_LICENCE if share_alike else "unknown"),
-        base_model=teacher if teacher and "/" in teacher else None,
+        base_model=evidence.base_model if evidence else None,
         tags=["audio", "infant-cry", "bbcry", "onnx"],
         model_name=name,
         eval_results=evaluation_results(evidence) or None,
@@ -36,7 +35,7 @@ def model_card(checkpoint: Checkpoint, repo_id: str, licence: str | None = None)
         labels=[markdown_text(label) for label in checkpoint.labels],
         reasons=checkpoint.reasons,
         clinical=[markdown_text(reason) for reason in checkpoint.reasons if is_clinical(reason)],
-        architecture=architecture(checkpoint, teacher),
+        architecture=architecture(checkpoint),
         shipped=shipped,
         shipped_credits=(SHIPPED / "CREDITS.md").read_text(encoding="utf-8").partition("\n\n")[2].strip(),
         has_detector=has_detector,
@@ -51,11 +50,12 @@ def model_card(checkpoint: Checkpoint, repo_id: str, licence: str | None = None)
     return f"---\n{metadata.to_yaml()}\n---\n\n{body}"
 
 
-def architecture(checkpoint: Checkpoint, teacher: str | None) -> str:
+def architecture(checkpoint: Checkpoint) -> str:
     config, evidence = checkpoint.config, checkpoint.evidence
+    teachers = dict.fromkeys(filter(None, (evidence.base_model, evidence.teacher_name))) if evidence else {}
     front_end = "a log-mel front end" if config["front_end"] == "log_mel" else "wav2vec2's convolutions"
     size = f", and {evidence.parameters / 1e6:.2f} M parameters" if evidence else ""
-    taught = f" It was distilled from a fine-tuned {markdown_text(teacher)}." if teacher else ""
+    taught = f" It was distilled from {', and then from '.join(map(markdown_text, teachers))}." if teachers else ""
     context = " A second network hears doubtful windows with the 3 s before them." if checkpoint.has_context else ""
     return f"It has {front_end}, {config['num_hidden_layers']} transformer layer(s){size}.{taught}{context}"
 

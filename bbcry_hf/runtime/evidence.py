@@ -123,12 +123,15 @@ class Evidence(Results, kw_only=True):
     credits: list[str]
     split: dict[str, SplitSize]
     exports: list[ExportCheck]
-    same_verdict_as_torch: float
     seen_groups: str = ""
     run: str = ""
+    base_model: str | None = None
+    """The Hub's model that it descends from: its starting model's, or else its teacher."""
 
     def __post_init__(self) -> None:
         self.leaky |= self.recipe.get("split") == "random"  # the first release said so only here
+        if self.base_model is None and "/" in (self.teacher_name or ""):
+            self.base_model = self.teacher_name
 
     @property
     def teacher_name(self) -> str | None:

@@ -33,6 +33,8 @@ def run_study(
     corpus: Corpus, recipe: Recipe, folder: Path, folds: int | None = None, uncached: bool = False, seeds: int = 1
 ) -> dict[str, Any] | None:
     """Writes `report.html` and `results.json`, and returns the results (on the main process)."""
+    if recipe.initial:
+        raise BbcryError("the study trains new students, so it takes no `initial`")
     if recipe.start or not has_base_layout(recipe.teacher.name):
         raise BbcryError("the study is of the paper's method, so it needs a teacher with wav2vec2-base's layout")
     corpus = replace(corpus, clips=[clip for clip in corpus.clips if clip.label in corpus.labels])

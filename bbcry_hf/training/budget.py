@@ -78,8 +78,8 @@ def largest_fitting(recipe: Recipe, labels: list[str], budget: Budget) -> Recipe
 
 def train_within(corpus: Corpus, recipe: Recipe, folder: Path, budget: Budget) -> tuple[Path, Table | None]:
     """Trains the student that fits and, to compare it with, the recipe's own."""
-    if recipe.start:
-        raise BbcryError("--from keeps its model's size and speed, so it takes no budget")
+    if recipe.start or recipe.initial:
+        raise BbcryError("a model from --from or `initial` keeps its size and speed, so it takes no budget")
     main = PartialState().is_main_process
     (fitting,) = broadcast_object_list([largest_fitting(recipe, corpus.labels, budget) if main else None])
     if isinstance(fitting, BbcryError):

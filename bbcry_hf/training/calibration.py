@@ -1,5 +1,6 @@
 """Fits a model's probabilities and thresholds to validation clips."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -7,13 +8,16 @@ import torch
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_expit, log_softmax, softmax
 
+from ..corpora.corpus import Clip, load_clips
 from ..evaluation.clip_scores import score_clips, torch_classifier
 from ..evaluation.detection import threshold_for
 from ..evaluation.intervals import column
+from ..export.exporting import MAX_CLIPS, write_export
 from ..modeling import BbcryForAudioClassification
 from ..names import NO_CRY, SOME_CRY, UNSURE
 from ..runtime.backends import load_torch_model, no_weight_bars
-from ..runtime.checkpoint import checkpoint_path
+from ..runtime.checkpoint import Checkpoint, checkpoint_path
+from ..runtime.classifier import Classifier
 from .reason_thresholds import ReasonTrials, rarely_reached, safe_thresholds
 from .recipe import Recipe
 from .run import Run
@@ -96,7 +100,7 @@ def calibrated_student(
     `context` is the model that gives it a context network.
     """
     validation, student = [run.corpus.clips[index] for index in run.split.validation], train_student(run)
-    model, classifier = load_torch_model(student), torch_classifier(student)
+    model, classifier = load_torch_model(student), student_classifier(run, student, validation)
     labels, logits = column(validation, "label"), score_clips(classifier, validation)
     if context:
         model = model.with_context(load_torch_model(context))
@@ -112,6 +116,17 @@ def calibrated_student(
         model.config.cry_threshold = cry_threshold(revised[:, 0], run.recipe.false_alarm_rate)
         save_half(model, folder)
     return model
+
+
+def student_classifier(run: Run, student: Path, validation: list[Clip]) -> Classifier:
+    """In the arithmetic that the student learned from."""
+    if not run.recipe.int8_convolutions:
+        return torch_classifier(student)
+    checkpoint, sample = Checkpoint.open(student), list(load_clips(validation[:: len(validation) // MAX_CLIPS + 1]))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.onnx")
+        backend = write_export("onnx-int8", load_torch_model(student), path, sample, checkpoint.digest)
+    return Classifier(checkpoint, backend)
 
 
 def save_half(model: BbcryForAudioClassification, folder: Path) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +17,8 @@ from .fitting import fit
 from .recipe import ContextStage
 from .run import Run
 from .sampling import DrawnWindows, Window
-from .stages import train_student
+from .stages import mined, miner_of, train_student
 from .store import fingerprint
-from .students import cry_probabilities
 
 # Most cry-free clips are short and most cries long. Neither length nor repetition may give a label away.
 EXCERPT_CHANCE, EXCERPT_S = 0.25, (1.0, 3.0)
@@ -81,16 +79,16 @@ def train_context(run: Run, stage: ContextStage) -> Path:
         raise CorpusError("a `context` needs a log-mel student and a corpus with no_cry clips")
     start = train_student(run, sum(not each.reason_layer for each in run.recipe.stages))
     clips = run.training_clips(stage.reasons)
-    folder = run.stage_folder("context", stage, start.name, clips)
+    miner = miner_of(run, stage, start)
+    folder = run.stage_folder("context", stage, start.name, miner and miner.digest, clips)
     if folder.exists():
         return folder
 
     logger.info("Training the context network")
     student, seed = load_torch_model(start), run.recipe.seed
     windows = DrawnWindows(run.corpus, run.store, clips, run.recipe.drawing_for(stage), stage.windows, seed)
-    if stage.mine:
-        windows = windows.mined(partial(cry_probabilities, student), start.name)
-    train = run.examples(DrawnContexts(windows), features=False).dataset(["input_values", "labels", "kinds"])
+    contexts = DrawnContexts(mined(windows, miner))
+    train = run.examples(contexts, features=False).dataset(["input_values", "labels", "kinds"])
     set_seed(seed)
     model = BbcryForAudioClassification(BbcryConfig(**student.config.to_diff_dict() | stage.model))
     learned = student.state_dict()

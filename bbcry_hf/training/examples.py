@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from accelerate import PartialState
 from datasets import Dataset
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..modeling import BbcryForAudioClassification
 from .any_teacher import Teacher
-from .sampling import Windows
+from .sampling import WindowSet
 from .store import cached_table, fingerprint, view
 from .trainer import run_layers
 
@@ -34,7 +34,7 @@ def half_precision(wanted: bool) -> torch.dtype | None:
 
 @dataclass(frozen=True)
 class Examples:
-    windows: Windows
+    windows: WindowSet
     folder: Path
     precision: torch.dtype | None
     tables: dict[str, Dataset] = field(default_factory=dict)
@@ -64,10 +64,10 @@ class Examples:
         return rows.with_transform(lambda batch: self.batch(batch["row"], columns))
 
     def with_features(self, load: Loader, model_key: str) -> Self:
-        """Adds `features`, the output of the model's frozen convolutions."""
+        """Adds `features`, the output of the frozen convolutions that `load` gives."""
 
-        def compute(model: BbcryForAudioClassification, batch: Batch) -> Batch:
-            return {"features": model.network.front_end(batch["input_values"]), "labels": batch["labels"]}
+        def compute(front_end: nn.Module, batch: Batch) -> Batch:
+            return {"features": front_end(batch["input_values"]), "labels": batch["labels"]}
 
         return self._with("convolutions", load, model_key, ["input_values", "labels"], compute, batch_size=4)
 

@@ -13,7 +13,7 @@ from .any_teacher import Teacher, load_classifier
 from .examples import Examples
 from .losses import label_loss
 from .run import Run
-from .sampling import PlainWindows, Windows
+from .sampling import PlainWindows, WindowSet
 from .teacher import teacher_identity
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class FrozenTeacher:
             return own_logits[:, self._columns]
         return F.linear((summary_of(states) - self._mean) / self._spread, self._weight, self._bias)
 
-    def _fit_probe(self, windows: Windows) -> None:
+    def _fit_probe(self, windows: WindowSet) -> None:
         examples = self.run.examples(windows, features=False).with_frozen_teacher(self.teacher, self.key)
         dataset = examples.dataset(["teacher_states", "labels"])
         some = dataset.select(range(0, len(dataset), len(dataset) // MAX_PROBE_WINDOWS + 1))

@@ -8,11 +8,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from accelerate import PartialState
 from msgspec import structs, to_builtins
-from scipy.special import logit, softmax
+from scipy.special import softmax
 
 from .. import __version__
 from ..corpora import Clip, Corpus, Split, split_clips
@@ -24,7 +23,7 @@ from ..evaluation.detection import ranking_figures
 from ..evaluation.heard import without_repeats
 from ..evaluation.measure import measure
 from ..evaluation.reasons import classification_figures
-from ..evaluation.unseen import detector_cautions, group_mark, heard_count
+from ..evaluation.unseen import group_mark
 from ..export.agreement import DisagreementError
 from ..export.exporting import MAX_CLIPS, export_checkpoint
 from ..files import backup_path, write_json
@@ -38,9 +37,10 @@ from .context import train_context
 from .estimate import estimate
 from .folds import fold_figures, fold_trials, groups_tested, train_folds
 from .frozen_teacher import FrozenTeacher
+from .inheritance import inherited_cautions, with_inherited_audio
 from .known_cries import known_cries
 from .reason_thresholds import ReasonTrials
-from .recipe import Recipe, shares_its_network
+from .recipe import Recipe, Stage, shares_its_network
 from .run import Run
 from .stages import train_student, train_teacher
 from .store import fingerprint
@@ -73,7 +73,7 @@ def train(corpus: Corpus, recipe: Recipe, folder: Path, name: str = "model") -> 
         evidence.left_out, evidence.run = {"repeats_training": len(drawn.test) - len(split.test)}, key
         evidence.cautions += inherited_cautions(run, detector)
         write_json(staged / EVIDENCE_NAME, to_builtins(evidence))
-        heard.save(staged)
+        with_inherited_audio(heard, run).save(staged)
         if finished.exists():
             finished.rename(backup_path(finished))
         staged.rename(finished)
@@ -94,23 +94,6 @@ def for_adapting(corpus: Corpus, start: str) -> Corpus:
         raise CorpusError("--from learns reasons, and needs two or more. For false alarms, there is `bbcry teach`")
     shares = shares_its_network(BbcryConfig(**Checkpoint.open(start).config))
     return replace(corpus, fixed_labels=[NO_CRY, *reasons] if shares else reasons)
-
-
-def inherited_cautions(run: Run, detector: Checkpoint | None) -> list[str]:
-    """The models that this one started or learned from have pasts of their own."""
-    test = [run.corpus.clips[index] for index in run.split.test]
-    cautions = []
-    if run.start:
-        count = heard_count(run.start, test)
-        if count is None:
-            cautions.append("The starting model has no record of its audio. If it heard these clips, figures flatter.")
-        elif count:
-            cautions.append(f"The starting model has heard the groups of {count} of these clips, so figures flatter.")
-    elif detector:
-        cautions += detector_cautions(detector, test)
-    if run.recipe.needs_teacher and not run.fine_tunes_teacher:
-        cautions.append("If the teacher was trained on any of these clips, the figures flatter.")
-    return cautions
 
 
 def is_current(finished: Path, key: str) -> bool:
@@ -141,15 +124,13 @@ def finish(run: Run, folder: Path, folds: list[Run], context: Path | None) -> Ev
         cries.save(folder, classifier.checkpoint.digest)
 
     logger.info("Measuring on %d test clips", len(test))
-    logits = score_clips(classifier, test)
-    results = measure(classifier, run.corpus, test, recipe.split == "random", logits)
+    results = measure(classifier, run.corpus, test, recipe.split == "random")
     if folds:
         results.folds = fold_figures(folds, trials)
-    exact = score_clips(torch_classifier(folder), test)
-    limit = -logit(classifier.threshold)
     if recipe.needs_teacher:
         results.teacher = teacher_figures(run, test)
     heard = {clips[index].group for index in (*run.split.train, *run.split.validation)}
+    source = run.start or run.initial
     return Evidence(
         **structs.asdict(results),
         format_version=FORMAT_VERSION,
@@ -162,7 +143,7 @@ def finish(run: Run, folder: Path, folds: list[Run], context: Path | None) -> Ev
             for name, part in asdict(run.split).items()
         },
         exports=exports,
-        same_verdict_as_torch=float(np.mean((logits[:, 0] <= limit) == (exact[:, 0] <= limit))),
+        base_model=source.evidence.base_model if source and source.evidence else None,
         seen_groups=" ".join(sorted(map(group_mark, heard))),
     )
 
@@ -170,16 +151,18 @@ def finish(run: Run, folder: Path, folds: list[Run], context: Path | None) -> Ev
 def public_names(recipe: Recipe) -> dict[str, Any]:
     """Evidence gets published, so a model that is a local folder goes by its last part alone."""
 
-    def public(name: str) -> str:
-        return Path(name).name if Path(name).exists() else name
+    def public(name: object) -> object:
+        return Path(name).name if isinstance(name, str) and Path(name).exists() else name
+
+    def public_stage(stage: Stage) -> dict[str, Any]:
+        return stage.model_dump() | {"teachers": list(map(public, stage.teachers)), "mine": public(stage.mine)}
 
     teacher = recipe.teacher.model_dump() | {"name": public(recipe.teacher.name)}
-    stages = [
-        stage.model_dump() | {"teachers": [public(name) if isinstance(name, str) else name for name in stage.teachers]}
-        for stage in recipe.stages
-    ]
-    models = {"detector": public(recipe.detector), "start": recipe.start and public(recipe.start)}
-    return {"teacher": teacher if recipe.needs_teacher else None, "stages": stages} | models
+    return {
+        "teacher": teacher if recipe.needs_teacher else None,
+        "stages": list(map(public_stage, recipe.stages)),
+        "context": recipe.context and public_stage(recipe.context),
+    } | {name: public(getattr(recipe, name)) for name in ("detector", "start", "initial")}
 
 
 def export_fastest(folder: Path, clips: Sequence[Clip]) -> list[ExportCheck]:

@@ -19,7 +19,14 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 # At the paper's settings, ten epochs on a small corpus teach the teacher almost nothing.
 WORKING_DEFAULTS: dict[str, dict[str, Any]] = {
-    "teacher": {"epochs": 12, "learning_rate": 4e-5, "head_learning_rate": 1e-3, "dropout": 0.0, "scheduler": "linear"},
+    "teacher": {
+        "layers": 4,  # the early layers hold the cry, and the last ones have nearly lost it
+        "epochs": 6,
+        "learning_rate": 1e-4,
+        "head_learning_rate": 1e-3,
+        "dropout": 0.0,
+        "scheduler": "linear",
+    },
     "stages": {"epochs": 20},
 }
 GENTLE_ROOMS = {"room": 0.4, "noise": 0.3, "noise_machine": 0.1, "cheap_microphone": 0.2, "onset": 0.0, "codecs": []}
@@ -79,8 +86,8 @@ class Stage(Schedule):
     kind_weight: float = 0.0
     """Weight of a second head's loss, which names each drawn window's kind of sound."""
     optimizer: Literal["adam", "muon"] = "adam"
-    mine: bool = False
-    """Draw more of the cry-free sounds that the model so far takes for crying."""
+    mine: bool | str = False
+    """Draw more of the cry-free sounds that the model so far, or the Bbcry model of this name, takes for crying."""
     reasons: bool = True
     """False leaves out the clips that have a reason, so that grouped folds can share this stage."""
     reason_layer: PositiveInt | None = None
@@ -109,6 +116,8 @@ class Recipe(Settings):
 
     start: str | None = None
     """A Bbcry model to adapt to the corpus's reasons. Its detector stays as it is."""
+    initial: str | None = None
+    """A Bbcry model with the corpus's labels, whose window network is trained further in place of a new `preset`."""
     preset: Literal["v1", "v2", "v3", "v4", "edge"] = "v4"
     model: dict[str, Any] = {}
     """Changes to the preset's `BbcryConfig`."""
@@ -121,6 +130,8 @@ class Recipe(Settings):
     context: ContextStage | None = None
     freeze_convolutions: bool = True
     """A waveform student keeps the teacher's convolutions, whose output is then computed only once."""
+    int8_convolutions: bool = False
+    """Compute that output, and calibrate, in int8, which is twice as fast on a CPU without bf16."""
     cache_teacher: bool = True
     """Run the teacher once for each window, and keep its output on disk: 75 kB a window for each of its layers."""
     mixed_precision: bool = True
@@ -155,7 +166,9 @@ class Recipe(Settings):
                 raise ValueError("only an earlier stage can be among a stage's `teachers`")
         if self.context and (self.start or self.context.teachers or self.context.reason_layer):
             raise ValueError("a `context` takes no `teachers` or `reason_layer`, and an adapted model keeps its own")
-        if self.stages[0].mine:
+        if self.start and self.initial:
+            raise ValueError("a model is either adapted (`start`, `--from`) or trained further (`initial`)")
+        if self.stages[0].mine is True and not self.initial:
             raise ValueError("the first stage has no model to mine with")
         if any((stage.mine or stage.kind_weight) and not stage.windows for stage in self.stages):
             raise ValueError("a stage with `mine` or `kind_weight` needs `windows`")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from accelerate import PartialState
+from torch import nn
 from transformers import set_seed
 
 from ..corpora.corpus import Clip, Corpus
@@ -13,13 +14,15 @@ from ..corpora.splits import Split
 from ..errors import CorpusError
 from ..files import as_json
 from ..modeling import BbcryConfig, BbcryForAudioClassification
+from ..modeling.configuration_bbcry import NETWORK_SETTINGS
 from ..names import UNSURE
 from ..output_folder import OutputFolder
 from ..runtime.backends import load_torch_model
 from ..runtime.checkpoint import SHIPPED, Checkpoint
 from .examples import Examples, half_precision
+from .int8_front_end import Int8FrontEnd
 from .recipe import Recipe, Schedule
-from .sampling import DrawnWindows, PlainWindows, Windows, backgrounds_key
+from .sampling import DrawnWindows, PlainWindows, WindowSet, backgrounds_key
 from .store import AudioStore, fingerprint
 from .teacher import has_base_layout, load_teacher, teacher_identity
 
@@ -31,16 +34,26 @@ class Run:
     def __init__(self, corpus: Corpus, split: Split, recipe: Recipe, folder: Path) -> None:
         self.corpus, self.split, self.recipe, self.folder = corpus, split, recipe, folder
         self.start = Checkpoint.open(recipe.start) if recipe.start else None
-        self.config = BbcryConfig.from_preset(recipe.preset, corpus.labels, **recipe.model)
-        if self.start:
-            names: dict[str, Any] = {"id2label": self.config.id2label, "label2id": self.config.label2id}
-            fresh: dict[str, Any] = dict.fromkeys(
-                ("detector_config", "context_config", "reason_thresholds", "reason_layer")
-            )
-            self.config = BbcryConfig(**self.start.config | names | fresh)
+        self.initial = Checkpoint.open(recipe.initial) if recipe.initial else None
+        self.config = self._student_config()
         self.precision = half_precision(recipe.mixed_precision)
         if len(corpus.labels) < 2:
             raise CorpusError(f"training needs at least two labels, and the corpus has only {corpus.labels}")
+
+    def _student_config(self) -> BbcryConfig:
+        labels, changes = self.corpus.labels, self.recipe.model
+        preset = BbcryConfig.from_preset(self.recipe.preset, labels, **changes)
+        fresh: dict[str, Any] = dict.fromkeys(("detector_config", "context_config", "reason_thresholds"))
+        fresh |= {"id2label": preset.id2label, "label2id": preset.label2id, "format_version": preset.format_version}
+        if self.start:
+            return BbcryConfig(**self.start.config | fresh | {"reason_layer": None})
+        if self.initial is None:
+            return preset
+        if self.initial.labels != labels or self.initial.config.get("detector_config"):
+            raise CorpusError(f"`initial` must be one network with the labels {labels}. For others, there is --from")
+        if reshaping := sorted(set(changes) & {*NETWORK_SETTINGS, "reason_layer"} - {"dropout"}):
+            raise CorpusError(f"the `initial` model keeps its shape, so `model` can't change {reshaping[0]}")
+        return BbcryConfig(**self.initial.config | fresh | changes)
 
     def save_settings(self, splits_name: str = "splits.json") -> None:
         """Records the recipe and which clips went where."""
@@ -68,21 +81,26 @@ class Run:
         """A model that is adapted learns only reasons."""
         return reasons if clip.has_reason else self.start is None
 
-    def windows(self, schedule: Schedule, clips: list[int], seed: int) -> Windows:
+    def windows(self, schedule: Schedule, clips: list[int], seed: int) -> WindowSet:
         if schedule.windows:
             recipe = self.recipe.drawing_for(schedule)
             return DrawnWindows(self.corpus, self.store, clips, recipe, schedule.windows, seed)
         return PlainWindows(self.corpus, self.store, clips)
 
-    def examples(self, windows: Windows, features: bool) -> Examples:
+    def examples(self, windows: WindowSet, features: bool) -> Examples:
         """`features` adds the output of the pretrained convolutions."""
+
+        def front_end() -> nn.Module:
+            model = self.convolutions()
+            return Int8FrontEnd(model, windows) if self.recipe.int8_convolutions else model.network.front_end
+
         examples = Examples(windows, self.folder / "cache", self.precision)
-        return examples.with_features(self.convolutions, self.convolutions_key) if features else examples
+        return examples.with_features(front_end, self.convolutions_key) if features else examples
 
     def convolutions(self) -> BbcryForAudioClassification:
         """The model whose front end a waveform student starts from. bbcry-v4 holds wav2vec2-base's, unchanged."""
-        if self.start:
-            return load_torch_model(self.start.folder)
+        if source := self.start or self.initial:
+            return load_torch_model(source.folder)
         if self.fine_tunes_teacher:
             return self.pretrained()
         model = load_torch_model(SHIPPED / "bbcry-v4")
@@ -114,9 +132,9 @@ class Run:
 
     @cached_property
     def convolutions_key(self) -> str:
-        if self.start:
-            return self.start.digest
-        return fingerprint(teacher_identity(self.recipe.teacher.name), self.config.max_frequency)
+        source = self.start or self.initial
+        origin = source.digest if source else teacher_identity(self.recipe.teacher.name)
+        return fingerprint(origin, self.config.max_frequency, self.recipe.int8_convolutions)
 
     @cached_property
     def _backgrounds_key(self) -> str:

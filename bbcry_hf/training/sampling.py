@@ -35,7 +35,7 @@ class Window(NamedTuple):
     """Its place in `sound_kinds`."""
 
 
-class Windows(Protocol):
+class WindowSet(Protocol):
     key: str
 
     def __len__(self) -> int: ...

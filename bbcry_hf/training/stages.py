@@ -17,7 +17,7 @@ from .fitting import fit
 from .frozen_teacher import FrozenTeacher
 from .recipe import Schedule, Stage
 from .run import Run
-from .sampling import DrawnWindows, PlainWindows, Windows, sound_kinds
+from .sampling import DrawnWindows, PlainWindows, WindowSet, sound_kinds
 from .students import cry_probabilities, new_student, with_reason_head
 from .teacher import teacher_identity
 
@@ -54,11 +54,25 @@ def train_student(run: Run, stages: int | None = None) -> Path:
     # A stage with a teacher draws the teacher's own windows, whose features are already cached.
     seed = run.recipe.seed if stage.needs_teacher else run.recipe.seed + number - 1
     windows = run.windows(stage, stage_clips(run, stage), seed)
-    if stage.mine and previous and isinstance(windows, DrawnWindows):
-        windows = windows.mined(partial(cry_probabilities, model), previous.name)
+    if isinstance(windows, DrawnWindows):
+        windows = mined(windows, miner_of(run, stage, previous))
     examples, columns, teacher = student_examples(run, stage, windows, teacher_folder)
     fit_stage(run, model, teacher, stage, examples, columns, folder)
     return folder
+
+
+def mined(windows: DrawnWindows, miner: Checkpoint | None) -> DrawnWindows:
+    if miner is None:
+        return windows
+    return windows.mined(partial(cry_probabilities, load_torch_model(miner.folder)), miner.digest)
+
+
+def miner_of(run: Run, stage: Stage, previous: Path | None) -> Checkpoint | None:
+    if not stage.mine:
+        return None
+    if isinstance(stage.mine, str):
+        return Checkpoint.open(stage.mine)
+    return Checkpoint.open(previous) if previous else run.initial
 
 
 def has_frozen_convolutions(run: Run) -> bool:
@@ -83,7 +97,7 @@ def student_folder(run: Run, number: int, previous: Path | None, teacher_folder:
         stage,
         previous.name if previous else run.config.to_diff_dict() | {"transformers_version": None},
         teacher_folder.name if teacher_folder else stage.needs_teacher and teacher_identity(run.recipe.teacher.name),
-        run.start and run.start.digest,
+        [source.digest for source in (run.start, run.initial, miner_of(run, stage, previous)) if source],
         (run.convolutions_key, has_frozen_convolutions(run)) if run.config.front_end == "waveform" else None,
         [Checkpoint.open(folder).digest for folder in ensemble_folders(run, stage)],
         stage_clips(run, stage),
@@ -92,7 +106,7 @@ def student_folder(run: Run, number: int, previous: Path | None, teacher_folder:
 
 
 def student_examples(
-    run: Run, stage: Stage, windows: Windows, teacher_folder: Path | None
+    run: Run, stage: Stage, windows: WindowSet, teacher_folder: Path | None
 ) -> tuple[Examples, list[str], Teacher | None]:
     """The examples, the columns that the trainer needs (the student's input and the labels first), and the teacher."""
     frozen, caches_teacher = has_frozen_convolutions(run), teacher_folder is not None and run.recipe.cache_teacher

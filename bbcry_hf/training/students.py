@@ -20,6 +20,8 @@ def new_student(run: Run) -> BbcryForAudioClassification:
     """One that hears the waveform starts from the teacher's convolutions."""
     if run.start:
         return adapted_student(run, load_torch_model(run.start.folder))
+    if run.initial:
+        return continued_student(run, load_torch_model(run.initial.folder))
     if run.config.front_end != "waveform":
         set_seed(run.recipe.seed)
         return BbcryForAudioClassification(copy.deepcopy(run.config))  # saving changes a config, and ours is a key
@@ -28,6 +30,12 @@ def new_student(run: Run) -> BbcryForAudioClassification:
     set_seed(run.recipe.seed)
     model = BbcryForAudioClassification(BbcryConfig(**run.config.to_diff_dict() | shapes))
     model.network.front_end.load_state_dict(source.network.front_end.state_dict())
+    return model
+
+
+def continued_student(run: Run, source: BbcryForAudioClassification) -> BbcryForAudioClassification:
+    model = BbcryForAudioClassification(copy.deepcopy(run.config))
+    model.network.load_state_dict(source.network.state_dict())
     return model
 
 

@@ -57,16 +57,22 @@ def load_teacher(
 
 def has_base_layout(name: str) -> bool:
     """Whether the model can become a Bbcry teacher that is fine-tuned whole."""
-    if name in SHIPPED_MODELS:
-        return False
-    try:
-        stored = Wav2Vec2Config.get_config_dict(name)[0]
-    except (OSError, ValueError) as error:
-        raise unloadable(name, error) from error
+    stored = stored_config(name)
     differs = (
         stored.get("do_stable_layer_norm") or stored.get("conv_bias") or stored.get("feat_extract_norm") == "layer"
     )
     return stored.get("model_type") == Wav2Vec2Config.model_type and not differs
+
+
+def is_bbcry(name: str) -> bool:
+    return stored_config(name).get("model_type") == BbcryConfig.model_type
+
+
+def stored_config(name: str) -> dict[str, Any]:
+    try:
+        return Wav2Vec2Config.get_config_dict(checkpoint_path(name) if name in SHIPPED_MODELS else name)[0]
+    except (OSError, ValueError) as error:
+        raise unloadable(name, error) from error
 
 
 def load_wav2vec2(name: str) -> Wav2Vec2Model:
