@@ -38,6 +38,9 @@ class WaveformFrontEnd(nn.Module):
 
     def later_layer(self, index: int, frames: Tensor) -> Tensor:
         conv = cast(nn.Conv1d, self.convs[index])
+        if self.training and frames.is_cpu and frames.dtype == torch.float32:  # a product's gradient takes half as long
+            patches = frames.unfold(1, conv.kernel_size[0], conv.stride[0]).transpose(2, 3).flatten(2)
+            return F.gelu(patches @ conv.weight.permute(2, 1, 0).flatten(0, 1))
         image = frames[:, None].permute(0, 3, 1, 2)  # only 2-D convolutions know channels last
         image = F.conv2d(image, conv.weight[:, :, None], stride=(1, conv.stride[0]))
         return F.gelu(image.permute(0, 2, 3, 1)[:, 0])

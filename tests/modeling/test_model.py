@@ -12,6 +12,7 @@ import bbcry_hf
 from bbcry_hf.audio import Windower
 from bbcry_hf.modeling import BbcryConfig, BbcryForAudioClassification
 from bbcry_hf.modeling.encoder import PositionalConvolution
+from bbcry_hf.modeling.front_ends import WaveformFrontEnd
 from bbcry_hf.modeling.windows import cut_context, cut_windows, window_starts
 from bbcry_hf.names import SHIPPED_MODELS
 from bbcry_hf.training.teacher import load_teacher
@@ -120,3 +121,9 @@ def test_positions_are_the_same_in_training_as_in_use(kernel):
     gradients = [torch.autograd.grad(output.square().mean(), convolution.weight)[0] for output in (trained, used)]
     torch.testing.assert_close(trained, used)
     torch.testing.assert_close(*gradients)
+
+
+def test_the_convolutions_are_the_same_in_training_as_in_use():
+    front_end = WaveformFrontEnd(BbcryConfig(conv_dim=[16] * 7))
+    windows = torch.randn(2, 16_000, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(front_end.train()(windows), front_end.eval()(windows), rtol=1e-3, atol=1e-8)
