@@ -1,5 +1,6 @@
 """What the release at commit f7d45cb wrote, from synthetic audio, still opens whole."""
 
+import json
 import shutil
 
 import pytest
@@ -59,3 +60,12 @@ def test_a_scan_folder_is_scanned_into_and_loses_nothing(night, tmp_path):
     before = {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
     assert "1 bout" in bbcry("scan", night.name, "--out", folder, cwd=tmp_path).stdout
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_calibration_for_the_replaced_v4_opens_with_the_default_threshold(tmp_path):
+    digest = "d1eead9c219e2b113f819980c78e0395a637ae47369238acdd72e3795f295d35"
+    stored = json.loads((RELEASED / "edge-calibration.json").read_text()) | {"digest": digest}
+    (tmp_path / "home.json").write_text(json.dumps(stored))
+    with pytest.warns(UserWarning, match="older weights"):
+        classifier = bbcry_hf.load("bbcry-v4", calibration=tmp_path / "home.json")
+    assert classifier.threshold == bbcry_hf.load("bbcry-v4").threshold

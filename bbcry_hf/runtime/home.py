@@ -16,6 +16,8 @@ MAX_BYTES = 32 << 20
 REPLACED_WEIGHTS = {
     "4ac3e063b7d0f58afcbc363c8a4bc88b857deb96978aa415940ddc73d3e56d4a": "bbcry-edge",  # release 0.1
     "7722303aed3517b97d9ed6e241eb963ea0e18cf8566e73d2cd6f1f6b561306b1": "bbcry-edge",  # 0.2 without its context network
+    "d1eead9c219e2b113f819980c78e0395a637ae47369238acdd72e3795f295d35": "bbcry-v4",  # release 0.1
+    "b87100a43d8d5153cb5461a67667fa1bddcbd45b26c555b1c522f65f1aaef84b": "bbcry-v4",  # the same, by 0.2's digest
 }
 OUTDATED = "The calibration is for older weights, so the default threshold is in use: calibrate again."
 

@@ -44,6 +44,7 @@ from .recipe import Recipe, Stage, shares_its_network
 from .run import Run
 from .stages import train_student, train_teacher
 from .store import fingerprint
+from .teacher import is_bbcry
 
 logger = logging.getLogger(__name__)
 
@@ -173,9 +174,17 @@ def export_fastest(folder: Path, clips: Sequence[Clip]) -> list[ExportCheck]:
         return export_checkpoint(folder, load_clips(clips), ["onnx-fp32"])
 
 
-def teacher_figures(run: Run, test: Sequence[Clip]) -> TeacherResults:
+def own_teacher(run: Run) -> Path | None:
+    """The teacher's folder, if it is a Bbcry model with the corpus's labels, which scores clips as its student does."""
     if run.fine_tunes_teacher:
-        teacher = torch_classifier(train_teacher(run))
+        return train_teacher(run)
+    teacher = Checkpoint.open(run.recipe.teacher.name) if is_bbcry(run.recipe.teacher.name) else None
+    return teacher.folder if teacher and teacher.labels == run.corpus.labels else None
+
+
+def teacher_figures(run: Run, test: Sequence[Clip]) -> TeacherResults:
+    if folder := own_teacher(run):
+        teacher = torch_classifier(folder)
         with torch.autocast(PartialState().device.type, run.precision, run.precision is not None):  # as it taught
             probabilities = softmax(score_clips(teacher, test), axis=1)
     else:

@@ -10,7 +10,6 @@ import bbcry_hf
 from bbcry_hf.corpora import read_corpus, split_clips
 from bbcry_hf.evaluation.clip_scores import score_clips
 from bbcry_hf.evaluation.unseen import unseen_clips
-from bbcry_hf.runtime.checkpoint import Checkpoint
 
 
 @needs_data
@@ -19,8 +18,7 @@ def test_real_unseen_cries_and_other_sounds(name, step):
     classifier, clips = bbcry_hf.load(name, threads=1), read_corpus(DATA).clips
     evidence = classifier.checkpoint.evidence
     split = split_clips(clips, *(evidence.recipe[key] for key in ("validation", "test", "seed")))
-    # Both are tested on one set, and bbcry-edge has heard more.
-    tested = unseen_clips(Checkpoint.open("bbcry-edge"), [clips[index] for index in split.test]).clips
+    tested = unseen_clips(classifier.checkpoint, [clips[index] for index in split.test]).clips
     cries = [clip for clip in tested if clip.label not in ("no_cry", "unsure")]
     others = [clip for clip in tested if clip.label == "no_cry"]
     assert (len(cries), len(others)) == (evidence.detection.cries, evidence.detection.other_sounds)
