@@ -46,7 +46,8 @@ class Run:
         fresh: dict[str, Any] = dict.fromkeys(("detector_config", "context_config", "reason_thresholds"))
         fresh |= {"id2label": preset.id2label, "label2id": preset.label2id, "format_version": preset.format_version}
         if self.start:
-            return BbcryConfig(**self.start.config | fresh | {"reason_layer": None})
+            fresh["reason_layer"] = None
+            return BbcryConfig(**self.start.config | fresh)
         if self.initial is None:
             return preset
         if self.initial.labels != labels or self.initial.config.get("detector_config"):
