@@ -100,7 +100,7 @@ class Run:
 
     def convolutions(self) -> BbcryForAudioClassification:
         """The model whose front end a waveform student starts from. bbcry-v4 holds wav2vec2-base's, unchanged."""
-        if source := self.start or self.initial:
+        if source := self._waveform_source:
             return load_torch_model(source.folder)
         if self.fine_tunes_teacher:
             return self.pretrained()
@@ -133,9 +133,14 @@ class Run:
 
     @cached_property
     def convolutions_key(self) -> str:
-        source = self.start or self.initial
+        source = self._waveform_source
         origin = source.digest if source else teacher_identity(self.recipe.teacher.name)
         return fingerprint(origin, self.config.max_frequency, self.recipe.int8_convolutions)
+
+    @property
+    def _waveform_source(self) -> Checkpoint | None:
+        """The starting model, unless it hears a spectrogram: a wav2vec2 teacher could not use those frames."""
+        return (self.start or self.initial) if self.config.front_end == "waveform" else None
 
     @cached_property
     def _backgrounds_key(self) -> str:

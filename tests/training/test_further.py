@@ -72,9 +72,11 @@ def test_int8_features_are_near_the_exact_ones(tmp_path):
     assert np.corrcoef(features)[0, 1] > 0.97
 
 
-def test_only_a_model_that_fits_is_trained_further(tone_corpus, tmp_path):
+def test_only_a_model_that_fits_is_trained_further(tone_corpus, tiny_wav2vec2, tmp_path):
     corpus = write_corpus(tmp_path / "corpus", 0)
-    student = new_student(run_of(corpus, tmp_path, "initial=bbcry-edge"))
+    run = run_of(corpus, tmp_path, "initial=bbcry-edge", f"teacher.name={tiny_wav2vec2}")
+    assert run.convolutions().config.front_end == "waveform"  # the teacher's
+    student = new_student(run)
     assert (student.config.front_end, student.context, student.config.reason_thresholds) == ("log_mel", None, {})
     with pytest.raises(BbcryError, match="--from"):
         run_of(read_corpus(tone_corpus), tmp_path, "initial=bbcry-v4")
