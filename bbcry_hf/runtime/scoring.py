@@ -25,7 +25,7 @@ class Scores(NamedTuple):
 class WindowScorer:
     """One stream's state. Push mono 16 kHz float32 blocks, then call `finish`. Each returns (windows, labels).
 
-    With the cry `threshold` in use, calm stretches take half the work. Without it, every window is scored.
+    With the cry `threshold` in use, calm stretches take half the work or less. Without it, every window is scored.
     """
 
     def __init__(self, backend: Backend, threshold: float | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Halves the work of a calm night, and still hears every sample of it."""
+"""Spares the model most of a calm night, and still hears every sample of it."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from ..audio import Samples, Windows
 from .backends import Backend
 from .decision import log_odds
 from .numpy_pooling import HYSTERESIS, RECENT_WINDOWS
+from .steadiness import SteadySound
 
 CALM_MARGIN = 0.5  # log-odds below what could keep an episode going
 
@@ -14,6 +15,7 @@ class Skipper:
     """After 10 s with nothing like crying, every other window waits for the next, which shares its second half.
 
     If that one is calm too, the waiting window gets the mean of its neighbours' logits. Otherwise it is scored.
+    The next one is not scored either while it is the same steady sound as the last that was.
     """
 
     def __init__(self, backend: Backend, threshold: float) -> None:
@@ -21,6 +23,7 @@ class Skipper:
         self._calm_windows = 0
         self._waiting: Windows | None = None
         self._latest = np.zeros(0, np.float32)
+        self._calm_sound = SteadySound()
 
     def push(self, windows: Windows) -> list[Samples]:
         """Runs of logits, in the windows' order. The last window's may come with the next call."""
@@ -39,9 +42,12 @@ class Skipper:
         return [] if waiting is None else [self._backend.score(waiting)]
 
     def _score(self, windows: Windows) -> list[Samples]:
-        logits = self._backend.score(windows)
+        is_the_same = self._waiting is not None and self._calm_sound.goes_on(windows[0])
+        logits = self._latest if is_the_same else self._backend.score(windows)
         for against_cry in logits[:, 0].tolist():
             self._calm_windows = self._calm_windows + 1 if -against_cry < self._calm_below else 0
+        if not self._calm_windows:
+            self._calm_sound.forget()
         before = [(self._latest + logits) / 2] if self._waiting is not None and self._calm_windows else self.finish()
         self._waiting, self._latest = None, logits[-1:]
         return [*before, logits]
