@@ -50,8 +50,10 @@ class WaveformFrontEnd(nn.Module):
         conv = cast(nn.Conv1d, self.convs[0])
         with torch.autocast(windows.device.type, enabled=False):
             patches = taps(self.standardise(windows.float()), conv.kernel_size[0], conv.stride[0])
-            patches = patches - patches.mean(1, keepdim=True)  # (batch, frames, taps)
-            kernel = conv.weight[:, 0].T.float()
+            # Neighbouring taps are nearly equal, and among them a treble channel's variance would be rounded away.
+            basis = cosine_basis(conv.kernel_size[0], windows.device)
+            patches = (patches - patches.mean(1, keepdim=True)) @ basis  # (batch, frames, taps)
+            kernel = (conv.weight[:, 0].float() @ basis).T
             covariance = patches.transpose(1, 2) @ patches / patches.shape[1]
             variance = (covariance @ kernel * kernel).sum(1, keepdim=True)  # (batch, 1, channels)
             kernel = kernel * self.norm.weight * (variance.relu() + self.norm.eps).rsqrt()
@@ -72,6 +74,13 @@ def taps(windows: Tensor, kernel: int, stride: int) -> Tensor:
     """What a convolution sees at each step: (batch, samples) to (batch, steps, kernel)."""
     span = (windows.shape[1] - kernel) // stride * stride + 1
     return torch.stack([windows[:, tap : tap + span : stride] for tap in range(kernel)], dim=2)
+
+
+def cosine_basis(size: int, device: torch.device) -> Tensor:
+    """The orthonormal DCT-II, (samples, frequencies)."""
+    steps = torch.arange(size, device=device, dtype=torch.float32)
+    basis = ((steps[:, None] + 0.5) * steps * (math.pi / size)).cos()
+    return basis * (basis * basis).sum(0).rsqrt()
 
 
 class LogMelFrontEnd(nn.Module):

@@ -11,8 +11,7 @@ from ..runtime.classifier import Classifier
 from ..runtime.evidence import ExportCheck
 from ..runtime.timing import window_seconds
 
-# On audio with no treble, wav2vec2's convolutions magnify fp32's rounding to 0.02 in a logit, or 0.005 in probability.
-TOLERANCE = {"onnx-fp32": 0.01, "onnx-int8": 0.1, "torchscript": 0.002}
+TOLERANCE = {"onnx-fp32": 0.002, "onnx-int8": 0.1, "torchscript": 0.002}
 SILENCE = np.zeros(WINDOW_SAMPLES, np.float32)  # where a graph that lost a guard divides by zero
 
 

@@ -1,9 +1,11 @@
+import copy
 import json
 
 import numpy as np
 import pytest
 import torch
-from helpers import DATA, RATE, hiss, needs_data, python, room_with_cries, without_modules
+import torch.nn.functional as F
+from helpers import DATA, RATE, hiss, needs_data, python, room_with_cries, tone, without_modules
 from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoModel, AutoModelForAudioClassification, Wav2Vec2Model, pipeline
@@ -15,6 +17,8 @@ from bbcry_hf.modeling.encoder import PositionalConvolution
 from bbcry_hf.modeling.front_ends import WaveformFrontEnd
 from bbcry_hf.modeling.windows import cut_context, cut_windows, window_starts
 from bbcry_hf.names import SHIPPED_MODELS
+from bbcry_hf.runtime.backends import load_torch_model
+from bbcry_hf.runtime.checkpoint import SHIPPED
 from bbcry_hf.training.teacher import load_teacher
 
 
@@ -39,6 +43,15 @@ def test_the_real_teacher_computes_what_stock_wav2vec2_does():
         found = teacher(window, output_hidden_states=True)
     assert teacher.num_parameters() / 1e6 == pytest.approx(94.57, abs=0.01)
     torch.testing.assert_close(found.hidden_states, expected.hidden_states, atol=5e-3, rtol=1e-2)
+
+
+@torch.no_grad()
+def test_the_first_layer_is_exact_on_audio_with_no_treble():
+    front_end = load_torch_model(SHIPPED / "bbcry-v4").network.front_end
+    window = torch.from_numpy(tone(300, 1, seed=0)).cumsum(0)[None]
+    convolved = F.conv1d(front_end.standardise(window).double()[:, None], front_end.convs[0].weight.double(), stride=5)
+    norm = copy.deepcopy(front_end.norm).double()
+    torch.testing.assert_close(front_end.first_layer(window), F.gelu(norm(convolved)).mT.float(), atol=5e-3, rtol=0)
 
 
 @given(st.integers(1, 100_000), st.lists(st.integers(0, 100_000), max_size=6))
