@@ -75,7 +75,8 @@ class Teacher(nn.Module):
         names = {int(number): str(label) for number, label in model.config.id2label.items()}
         self.labels = model.config.labels if self.is_own else [names[number] for number in sorted(names)]
         with torch.no_grad():
-            _, self.layers, _, self.size = self(torch.zeros(1, WINDOW_SAMPLES, device=model.device))[1].shape
+            _, states = Teacher.forward(self, torch.zeros(1, WINDOW_SAMPLES, device=model.device))
+        _, self.layers, _, self.size = states.shape
 
     def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         if self.is_own:

@@ -51,11 +51,16 @@ def estimate(run: Run, durations_s: Mapping[int, float]) -> str:
         # A backward pass takes about twice as long as a forward one.
         step_s = front_s + rest_s if stage.reason_layer else 3 * rest_s + (0 if frozen else 3 * front_s)
         step_s += len(stage.teachers) * (front_s + rest_s) + (AUGMENT_S if stage.windows else 0)
-        once_s = (front_s if frozen else 0) + (teacher_s if stage.needs_teacher else 0)
-        runs = 1 + (recipe.reason_folds if stage.reasons else 0)
-        seconds += runs * windows_of(stage) * (once_s + stage.epochs * step_s)
-        cached = (FRAMES * FEATURE_SIZE * HALF_BYTES if frozen else 0) + (teacher_bytes if stage.needs_teacher else 0)
-        size += runs * windows_of(stage) * cached + student.num_parameters() * CHECKPOINT_BYTES_PER_WEIGHT
+        window_s, window_bytes = stage.epochs * step_s, 0
+        if frozen:
+            window_s += front_s * (1 if recipe.cache_convolutions else stage.epochs)
+            window_bytes += FRAMES * FEATURE_SIZE * HALF_BYTES if recipe.cache_convolutions else 0
+        if stage.needs_teacher:
+            window_s += teacher_s * (1 if recipe.cache_teacher else stage.epochs)
+            window_bytes += teacher_bytes if recipe.cache_teacher else 0
+        windows = windows_of(stage) * (1 + (recipe.reason_folds if stage.reasons else 0))
+        seconds += windows * window_s
+        size += windows * window_bytes + student.num_parameters() * CHECKPOINT_BYTES_PER_WEIGHT
     if context := recipe.context:
         seconds += context.windows * context.epochs * CONTEXT_SAMPLES / WINDOW_SAMPLES * 3 * (front_s + rest_s)
     duration = span(60 * max(round(seconds / 60), 1)).removesuffix(" 0 s")

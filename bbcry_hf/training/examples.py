@@ -38,8 +38,6 @@ class Examples:
     folder: Path
     precision: torch.dtype | None
     tables: dict[str, Dataset] = field(default_factory=dict)
-    live_teacher: Callable[[Tensor], Tensor] | None = None
-    """Gives `teacher_logits` as windows are drawn, which costs less than drawing them twice to fill a cache."""
     teacher_head: Callable[[Tensor, Tensor], Tensor] | None = None
     """Turns a frozen teacher's own logits and states into logits for the corpus's labels."""
 
@@ -52,8 +50,6 @@ class Examples:
                 "labels": torch.tensor([window.allowed for window in windows]),
                 "kinds": torch.tensor([window.kind for window in windows]),
             }
-            if self.live_teacher and "teacher_logits" in columns:
-                drawn["teacher_logits"] = self.live_teacher(drawn["input_values"])
             batch = drawn | batch
         if self.teacher_head and "teacher_logits" in columns:
             batch["teacher_logits"] = self.teacher_head(batch["teacher_logits"], self._read("teacher_states", rows))
@@ -102,8 +98,9 @@ class Examples:
 
         def serialised(rows: list[int]) -> dict[str, list[Any]]:
             batch = {column: value.to(device) for column, value in self.batch(rows, inputs).items()}
+            loaded = model()  # loading may export a graph, which must not be traced in half precision
             with torch.no_grad(), torch.autocast(device.type, self.precision, enabled=self.precision is not None):
-                outputs = compute(model(), batch)
+                outputs = compute(loaded, batch)
             data = {column: [row.tobytes() for row in value.half().cpu().numpy()] for column, value in outputs.items()}
             return data | {f"{column} shape": [value.shape[1:]] * len(rows) for column, value in outputs.items()}
 

@@ -30,6 +30,11 @@ class FrozenTeacher:
             logger.info("Fitting a classifier on the frozen layers of %s", run.recipe.teacher.name)
             self._fit_probe(PlainWindows(run.corpus, run.store, run.training_clips()))
 
+    @property
+    def is_cached(self) -> bool:
+        """A probe reads the cache, whatever the recipe says."""
+        return self.run.recipe.cache_teacher or self._columns is None
+
     def teaching(self, examples: Examples) -> Examples:
         return replace(examples.with_frozen_teacher(self.teacher, self.key), teacher_head=self._logits)
 

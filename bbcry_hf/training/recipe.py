@@ -129,9 +129,11 @@ class Recipe(Settings):
     stages: list[Stage] = Field(default=[Stage()], min_length=1)
     context: ContextStage | None = None
     freeze_convolutions: bool = True
-    """A waveform student keeps the teacher's convolutions, whose output is then computed only once."""
+    """A waveform student keeps the teacher's convolutions, which then don't learn."""
+    cache_convolutions: bool = True
+    """Compute frozen convolutions once for each window, and keep their output on disk: 50 kB a window."""
     int8_convolutions: bool = False
-    """Compute that output, and calibrate, in int8, which is twice as fast on a CPU without bf16."""
+    """Fill that cache, and calibrate, in int8, which is twice as fast on a CPU without bf16."""
     cache_teacher: bool = True
     """Run the teacher once for each window, and keep its output on disk: 75 kB a window for each of its layers."""
     mixed_precision: bool = True

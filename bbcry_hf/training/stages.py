@@ -1,10 +1,10 @@
 """Trains a run's teacher, and its student stage by stage. A stage that is already finished is reused."""
 
 import logging
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from accelerate import PartialState
 from transformers import set_seed
 
 from ..modeling import BbcryForAudioClassification
@@ -64,7 +64,8 @@ def train_student(run: Run, stages: int | None = None) -> Path:
 def mined(windows: DrawnWindows, miner: Checkpoint | None) -> DrawnWindows:
     if miner is None:
         return windows
-    return windows.mined(partial(cry_probabilities, load_torch_model(miner.folder)), miner.digest)
+    model = load_torch_model(miner.folder).to(PartialState().device)
+    return windows.mined(partial(cry_probabilities, model), miner.digest)
 
 
 def miner_of(run: Run, stage: Stage, previous: Path | None) -> Checkpoint | None:
@@ -77,6 +78,10 @@ def miner_of(run: Run, stage: Stage, previous: Path | None) -> Checkpoint | None
 
 def has_frozen_convolutions(run: Run) -> bool:
     return run.recipe.freeze_convolutions and run.config.front_end == "waveform"
+
+
+def caches_convolutions(run: Run) -> bool:
+    return has_frozen_convolutions(run) and run.recipe.cache_convolutions
 
 
 def stage_clips(run: Run, stage: Stage) -> list[int]:
@@ -109,25 +114,22 @@ def student_examples(
     run: Run, stage: Stage, windows: WindowSet, teacher_folder: Path | None
 ) -> tuple[Examples, list[str], Teacher | None]:
     """The examples, the columns that the trainer needs (the student's input and the labels first), and the teacher."""
-    frozen, caches_teacher = has_frozen_convolutions(run), teacher_folder is not None and run.recipe.cache_teacher
-    examples, teacher = run.examples(windows, features=frozen or caches_teacher), None
-    columns = ["features" if frozen else "input_values", "labels"]
-    taught = ["teacher_logits"] if stage.method == "logits" else ["teacher_logits", "teacher_states"]
+    cached, caches_teacher = caches_convolutions(run), teacher_folder is not None and run.recipe.cache_teacher
+    examples, teacher = run.examples(windows, features=cached or caches_teacher), None
+    columns = ["features" if cached else "input_values", "labels"]
     if teacher_folder:
         teacher = Teacher(load_torch_model(teacher_folder))
         if caches_teacher:
             examples = examples.with_teacher(teacher.model, teacher_folder.name)
-            columns += taught
-        elif frozen:
-            columns.append("input_values")
     elif stage.needs_teacher:
         outsider = FrozenTeacher(run)
-        examples, teacher = outsider.teaching(examples), outsider.teacher
-        columns += taught
-    if stage.teachers:
-        ensemble = Ensemble(ensemble_folders(run, stage), run.corpus.labels, stage.reasons, run.precision)
-        examples = replace(examples, live_teacher=ensemble)
-        columns.append("teacher_logits")
+        examples, teacher = outsider.teaching(examples) if outsider.is_cached else examples, outsider.teacher
+    elif stage.teachers:
+        teacher = Ensemble(ensemble_folders(run, stage), run.corpus.labels, stage.reasons)
+    if "teacher_logits" in examples.tables:
+        columns += ["teacher_logits"] if stage.method == "logits" else ["teacher_logits", "teacher_states"]
+    elif teacher and cached:
+        columns.append("input_values")
     if stage.kind_weight:
         columns.append("kinds")
     return examples, columns, teacher

@@ -1,4 +1,6 @@
-"""Training a model further, on convolutions that are computed in int8."""
+"""Training a model further, on convolutions that are cached, in int8, or neither."""
+
+import json
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from bbcry_hf.runtime.checkpoint import Checkpoint
 from bbcry_hf.training.recipe import read_recipe
 from bbcry_hf.training.run import Run
 from bbcry_hf.training.sampling import PlainWindows
+from bbcry_hf.training.stages import train_student
 from bbcry_hf.training.students import new_student
 
 RECIPE = """
@@ -26,6 +29,7 @@ teacher = { name = "bbcry-edge" }
 stages = [{ mine = "bbcry-edge", windows = 64, epochs = 1, learning_rate = 1e-5 }]
 """
 LABELS = ["no_cry", "discomfort", "pain"]
+SIZES = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "conv_dim": [32] * 7}
 
 
 def write_corpus(folder, first_seed):
@@ -43,8 +47,7 @@ def run_of(corpus, folder, *changes):
 
 def test_a_model_trained_further_keeps_its_weights_licence_and_past(tmp_path):
     earlier, _ = write_corpus(tmp_path / "earlier", 100), write_corpus(tmp_path / "new", 0)
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "conv_dim": [32] * 7}
-    first = BbcryForAudioClassification(BbcryConfig.from_preset("v4", LABELS, license="mit", **sizes))
+    first = BbcryForAudioClassification(BbcryConfig.from_preset("v4", LABELS, license="mit", **SIZES))
     first.save_pretrained(tmp_path / "first")
     HeardAudio.of(earlier.clips).save(tmp_path / "first")
     (tmp_path / "recipe.toml").write_text(RECIPE)
@@ -60,6 +63,19 @@ def test_a_model_trained_further_keeps_its_weights_licence_and_past(tmp_path):
     assert (further.config["license"], further.evidence.recipe["initial"]) == ("mit", "first")
     assert heard_count(further, earlier.clips) == len(earlier.clips)
     assert not any("teacher" in caution for caution in further.evidence.cautions)
+
+
+def test_without_caches_a_stage_learns_the_same_and_stores_no_windows(tmp_path):
+    corpus, losses = write_corpus(tmp_path / "corpus", 0), []
+    BbcryForAudioClassification(BbcryConfig.from_preset("v4", LABELS, **SIZES)).save_pretrained(tmp_path / "first")
+    changes = [f"initial={tmp_path / 'first'}", "teacher.name=bbcry-edge", "stages.epochs=3", "mixed_precision=false"]
+    for cache, tables in (("true", {"decoding", "convolutions", "teacher"}), ("false", {"decoding"})):
+        run = run_of(corpus, tmp_path / cache, *changes, f"cache_convolutions={cache}", f"cache_teacher={cache}")
+        history = json.loads((train_student(run) / "log.json").read_text())["history"]
+        losses.append([entry["loss"] for entry in history if "loss" in entry])
+        assert {path.name.partition("-")[0] for path in (run.folder / "cache").iterdir()} == tables
+    assert len(losses[0]) == 3
+    assert losses[1] == pytest.approx(losses[0], rel=2e-3)
 
 
 def test_int8_features_are_near_the_exact_ones(tmp_path):

@@ -176,11 +176,11 @@ def test_contexts_repeat_and_length_gives_no_label_away(tmp_path):
 def test_an_ensemble_teaches_its_mean_and_keeps_reasons_from_a_stage_that_folds_share():
     folders = [Path(bbcry_hf.checkpoint_path(name)) for name in ("bbcry-edge", "bbcry-v4")]
     labels, window = ["no_cry", "discomfort", "pain"], torch.from_numpy(synthetic_cry(1))[None]
-    alone = [Ensemble([folder], labels, True, None)(window)[0, 0].item() for folder in folders]
-    together = Ensemble(folders, labels, False, None)(window)[0].tolist()
+    alone = [Ensemble([folder], labels, True)(window)[0][0, 0].item() for folder in folders]
+    together = Ensemble(folders, labels, False)(window)[0][0].tolist()
     assert together == pytest.approx([np.mean(alone), np.log(0.5), np.log(0.5)], abs=1e-4)
     with pytest.raises(BbcryError, match="has the labels"):
-        Ensemble(folders, ["no_cry", "cry"], True, None)
+        Ensemble(folders, ["no_cry", "cry"], True)
 
 
 def test_platt_scaling_recovers_known_odds():
