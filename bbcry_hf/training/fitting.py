@@ -2,8 +2,8 @@
 
 import json
 import math
-import multiprocessing
 import shutil
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -97,6 +97,7 @@ def fit(
     steps_per_epoch = math.ceil(len(train) / schedule.batch_size)
     keep_best = schedule.keep_best and validation is not None
     distillation: dict[str, Any] = {"method": "none"} | schedule.model_dump(include=DISTILLATION_SETTINGS)
+    workers = loader_workers(state.device)
     args = OneGpuArguments(
         output_dir=str(work),
         num_train_epochs=schedule.epochs,
@@ -117,7 +118,8 @@ def fit(
         bf16=precision == torch.bfloat16,
         fp16=precision == torch.float16,
         dataloader_pin_memory=state.device.type == "cuda",
-        dataloader_num_workers=loader_workers(state.device),
+        dataloader_num_workers=workers,
+        dataloader_multiprocessing_context="fork" if workers else None,
         ddp_find_unused_parameters=False,
         seed=seed,
         report_to="none",
@@ -155,8 +157,7 @@ def fit(
 
 def loader_workers(device: torch.device) -> int:
     """A GPU needs feeding from several cores. Only forked workers share the mapped audio; others would copy it all."""
-    can_fork = multiprocessing.get_start_method() == "fork"
-    return min(usable_cores(), MAX_LOADER_WORKERS) if device.type == "cuda" and can_fork else 0
+    return min(usable_cores(), MAX_LOADER_WORKERS) if device.type == "cuda" and sys.platform == "linux" else 0
 
 
 def own_optimizer(
