@@ -3,7 +3,7 @@
 set -euo pipefail
 root="$(cd "$(dirname "$0")/.." && pwd)"
 if [ ! -x "$root/.venv/bin/bbcry" ]; then
-  python3 -m venv "$root/.venv"
+  "python$(<"$root/.python-version")" -m venv "$root/.venv"
   "$root/.venv/bin/pip" install -q -e "$root" >&2
 fi
 exec "$root/.venv/bin/bbcry" classify "${@:---example}"

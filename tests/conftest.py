@@ -13,6 +13,8 @@ import bbcry_hf
 from bbcry_hf.audio.example import synthetic_cry
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side
+# httpcore2 overflows on a timeout of over 24 days, which some machines set for a slow mirror of the Hub.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 10)), 3600))
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -63,7 +63,7 @@ class Monitor:
                 block = audio[number * BLOCK :][:BLOCK]
                 try:
                     self.play(block if len(block) == BLOCK else hiss(0.25, number))
-                except (OSError, ValueError):
+                except OSError, ValueError:
                     return
                 time.sleep(max(began + (number + 1) / 4 / speed - time.monotonic(), 0))
 

@@ -1,9 +1,8 @@
-"""Each main job once, from its command. `.ci/wheel` runs these on the oldest and newest versions of everything."""
+"""Each main job once, from its command. `.ci/wheel` runs these on the wheel, with the lowest versions allowed."""
 
 import csv
 import json
 import subprocess
-from importlib.util import find_spec
 
 import pytest
 from helpers import (
@@ -84,7 +83,6 @@ def test_the_page(night):
             assert json.loads(socket.recv())["crying"]
 
 
-@pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
 def test_train_evaluate_and_export(trained, tone_corpus, cry_file, tmp_path):
     (results,) = json_lines(bbcry("evaluate", tone_corpus, "--model", trained, "--json").stdout)
     assert results["reasons"]["auc"]["value"] > 0.9

@@ -1,7 +1,6 @@
-"""Opens a file or stream with PyAV, and picks its sound track."""
+"""How PyAV is to open a file, and which sound track to take."""
 
 import warnings
-from typing import Any
 
 import av
 from av.container import InputContainer
@@ -12,14 +11,8 @@ from ..errors import AudioError
 # Containers that hold their own audio. Playlists and the like, which name other files and URLs, are left out.
 FORMATS = "aac,ac3,aiff,amr,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,wav,wv"
 ADTS_MARKS = (b"\xff\xf0", b"\xff\xf1", b"\xff\xf8", b"\xff\xf9")  # raw AAC
-# PyAV 18, the last for Python 3.11, stops at a Latin-1 tag unless told not to. Later ones go on, and lack the option.
-LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 # Options must be given before the format is known, so some are bound not to apply.
-warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
-
-
-def open_container(source: Any, **options: Any) -> InputContainer:
-    return av.open(source, "r", **options, **LENIENT_TAGS)
+warnings.filterwarnings("ignore", "The demuxer did not use", module=r"bbcry_hf\.")
 
 
 def file_options(head: bytes = b"") -> dict[str, str]:

@@ -28,7 +28,7 @@ class Decoder:
     """Decodes a container's sound to mono 16 kHz blocks. Lost stretches become silence, so that times stay true.
 
     Args:
-        container: From `open_container`.
+        container: An open file or stream.
         block_samples: The size of a block, at the source's own rate.
         live: Fill and record no gaps, which have already passed on the clock.
         patience_s: Raise `AudioError` when only other tracks have arrived for this long.

@@ -14,7 +14,7 @@ from av.container import InputContainer
 from ..errors import AudioError
 from ..spans import Span, merged, total_seconds
 from .chunks import Part
-from .containers import file_options, open_container
+from .containers import file_options
 from .decoding import Decoder
 from .headers import PADDING_S, declared_seconds, lacks_last_page, tolerance_seconds
 from .mono import MAX_DURATION_S, Samples, check_duration
@@ -79,7 +79,7 @@ class Recording:
             next(self.path.iterdir(), None)  # a folder that can't be listed says so here
             raise AudioError("it is a folder with no recordings in it")
         if not stat.S_ISREG(status.st_mode):  # a pipe can be read only once
-            with open_container(f"file:{self.path}", container_options=file_options()) as container:
+            with av.open(f"file:{self.path}", "r", container_options=file_options()) as container:
                 yield from self._decode(container)
             return
         if not status.st_size:
@@ -90,7 +90,7 @@ class Recording:
                 is_whole = (part.start, part.end) == (0, status.st_size)
                 source = f"file:{self.path}" if is_whole and not part.correction else PartReader(file, part)
                 try:
-                    with open_container(source, container_options=options) as container:
+                    with av.open(source, "r", container_options=options) as container:
                         yield from self._decode(container, part.present_share, is_cut(container, file, part))
                 except av.FFmpegError:
                     if is_whole and not self._position_s:

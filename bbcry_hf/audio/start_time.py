@@ -7,7 +7,7 @@ from pathlib import Path
 
 import av
 
-from .containers import file_options, open_container
+from .containers import file_options
 
 CLOCK_UNSET_BEFORE = 2000  # a device whose clock was never set starts in 1904 or 1970
 DATE = r"(?<!\d)(20\d\d)[-_.:Y/]?(\d\d)[-_.:M/]?(\d\d)D?"
@@ -52,7 +52,7 @@ def tagged_time(path: Path) -> datetime | None:
     if path.suffix.lower() not in TAGGED_SUFFIXES or not path.is_file():  # a pipe can be read only once
         return None
     with suppress(av.FFmpegError, OSError, ValueError), path.open("rb") as head:
-        with open_container(f"file:{path}", container_options=file_options(head.read(12))) as file:
+        with av.open(f"file:{path}", "r", container_options=file_options(head.read(12))) as file:
             tags = {key.lower(): value for key, value in file.metadata.items()}
         if "date" in tags and len(tags.get("creation_time", "")) == len("21:30:00"):  # a broadcast WAV's, in local time
             return named_time(f"{tags['date']} {tags['creation_time']}".replace("/", "-"))

@@ -5,11 +5,11 @@ import shutil
 import subprocess
 from typing import Literal, get_args
 
+import av
 import numpy as np
 import soxr
 
 from ..audio import SAMPLE_RATE, Samples
-from ..audio.containers import open_container
 from ..audio.decoding import Decoder
 from ..audio.encoding import encode
 from ..errors import BbcryError
@@ -45,7 +45,7 @@ def through_codec(audio: Samples, codec: str, rng: np.random.Generator) -> Sampl
         encoded = encode(
             audio * gain, container_name, encoder, rate, int(rng.choice(bit_rates)), FAST_ENCODING.get(encoder)
         )
-    with open_container(io.BytesIO(encoded)) as container:
+    with av.open(io.BytesIO(encoded), "r") as container:
         decoded = np.concatenate(list(Decoder(container).blocks()))[: len(audio)]
     return np.pad(decoded, (0, len(audio) - len(decoded))) / gain
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from transformers import Wav2Vec2Config, Wav2Vec2ForSequenceClassification
 
+from ..export import torchscript
 from ..reporting.tables import Table
 from ..runtime.classifier import load
 from ..runtime.timing import WINDOW, median_seconds, window_call
@@ -26,7 +27,7 @@ def baseline_call() -> Callable[[], object]:
     config = Wav2Vec2Config(hidden_size=384, intermediate_size=1536, num_hidden_layers=2)
     window = torch.from_numpy(WINDOW)[None]
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        traced = torch.jit.trace(
+        traced = torchscript.trace(
             Wav2Vec2ForSequenceClassification(config).eval(), window, strict=False, check_trace=False
         )
     return torch.no_grad()(lambda: traced(window))

@@ -56,7 +56,7 @@ def classify(
     raise exit_status(unreadable, not_heard)
 
 
-def try_file(classifier: "Classifier", path: str) -> Verdict | AudioError:
+def try_file(classifier: Classifier, path: str) -> Verdict | AudioError:
     try:
         return classifier.classify(path)
     except AudioError as error:

@@ -23,7 +23,7 @@ Calibration = Annotated[Path | None, typer.Option(help="Your home's file, from `
 Out = Annotated[Path, typer.Option(help="Your home's file. It is added to, and holds no audio.")]
 
 
-def chosen_home(calibration: Path | None, model: str) -> "Home | None":
+def chosen_home(calibration: Path | None, model: str) -> Home | None:
     from ..runtime.checkpoint import Checkpoint
     from ..runtime.home import OUTDATED, home_for
 
@@ -33,7 +33,7 @@ def chosen_home(calibration: Path | None, model: str) -> "Home | None":
     return home
 
 
-def examined(classifier: "Classifier", paths: list[str] | None) -> "list[Examined]":
+def examined(classifier: Classifier, paths: list[str] | None) -> list[Examined]:
     from ..audio import find_audio
     from ..teaching.examining import examine_file
 
@@ -130,7 +130,7 @@ def calibrate(
     )
 
 
-def examined_live(classifier: "Classifier", name: str | None, ca_file: Path | None, seconds: float) -> "Examined":
+def examined_live(classifier: Classifier, name: str | None, ca_file: Path | None, seconds: float) -> Examined:
     from ..monitor.listener import blocks_for
     from ..monitor.sources import open_source
     from ..monitor.trust import Trust

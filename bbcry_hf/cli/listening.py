@@ -127,7 +127,7 @@ def listen(
         dispatcher.close()
 
 
-def report_check(findings: "list[Finding]", json: bool) -> typer.Exit:
+def report_check(findings: list[Finding], json: bool) -> typer.Exit:
     for finding in findings:
         if json:
             say_json(finding._asdict())

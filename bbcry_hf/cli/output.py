@@ -68,14 +68,14 @@ def say_table(header: list[str], rows: Iterable[list[str]]) -> None:
     say(*("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in table))
 
 
-def say_tables(tables: Iterable["Table"]) -> None:
+def say_tables(tables: Iterable[Table]) -> None:
     for table in tables:
         say(table.title)
         say_table(table.header, table.rows)
         say(*filter(None, [table.note]), "")
 
 
-def say_results(results: "Results", more: Iterable["Table"] = ()) -> None:
+def say_results(results: Results, more: Iterable[Table] = ()) -> None:
     from ..reporting.results import left_out_sentence, result_tables
 
     say(

@@ -88,7 +88,7 @@ def scan(
     raise exit_status(unreadable, not_heard=any(night.warnings and not night.episodes for night in nights))
 
 
-def report_night(night: "Night", json: bool) -> None:
+def report_night(night: Night, json: bool) -> None:
     if night.error:
         report_failure(night.title, night.error, json)
         return
@@ -109,7 +109,7 @@ def report_night(night: "Night", json: bool) -> None:
         say(f"  {night.when(episode.start_s)}  for {span(episode.duration_s)}. {likeness}".rstrip())
 
 
-def say_night_as_json(night: "Night") -> None:
+def say_night_as_json(night: Night) -> None:
     """Printing nothing means a quiet night that was heard whole. A recorder's segments speak for themselves."""
     for file in night.files or ():
         if file.error:

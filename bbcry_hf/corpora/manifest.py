@@ -6,7 +6,6 @@ import re
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import charset_normalizer
 
@@ -18,8 +17,6 @@ from .labels import normal_label
 
 DELIMITERS = ",;\t|"
 MAX_BYTES = 256 << 20
-
-Found = TypeVar("Found")
 
 
 def read_manifest(path: Path) -> Corpus:
@@ -44,7 +41,7 @@ def read_manifest(path: Path) -> Corpus:
     return Corpus(path.stem, clips, columns.group_source, columns.time_source, cautions=cautions)
 
 
-def read_rows(
+def read_rows[Found](
     path: Path, find: Callable[[list[str]], Found | None], wanted: str
 ) -> tuple[Found, list[str], dict[int, list[str]]]:
     """What `find` makes of the header, the header, found under any title rows, and the filled rows by line number."""

@@ -39,7 +39,7 @@ class HeardAudio:
 
         return cls(Fingerprints.of(hashed()), frozenset(hashes))
 
-    def __add__(self, other: "HeardAudio") -> "HeardAudio":
+    def __add__(self, other: HeardAudio) -> HeardAudio:
         if other.hashes <= self.hashes:
             return self
         codes = np.concatenate([self.fingerprints.codes, other.fingerprints.codes])

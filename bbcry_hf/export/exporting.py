@@ -19,7 +19,7 @@ from ..names import DEFAULT_MODEL, NO_CRY, SHIPPED_MODELS
 from ..runtime.backends import INPUT_NAME, Backend, OnnxBackend, TorchBackend, load_torch_model, no_weight_bars
 from ..runtime.checkpoint import FP32_NAME, INT8_NAME, POOLING_NAME, SHIPPED, Checkpoint, context_graph
 from ..runtime.evidence import ExportCheck
-from . import graphs
+from . import graphs, torchscript
 from .agreement import Reference, require_agreement
 from .copying import copy_checkpoint
 from .int8 import quantise
@@ -34,7 +34,7 @@ CALIBRATION_WINDOWS, SYNTHETIC_WINDOWS = 128, 16
 class TorchScriptBackend(TorchBackend):
     def __init__(self, path: Path) -> None:
         with graphs.quietly():
-            script = torch.jit.load(path)
+            script = torchscript.load(path)
         self._model, self._device, self._process = script, "cpu", os.getpid()
 
     def score(self, windows: Windows) -> Samples:

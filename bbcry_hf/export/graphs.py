@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from ..audio import CONTEXT_SAMPLES, WINDOW_SAMPLES
 from ..modeling import BbcryForAudioClassification
 from ..runtime.backends import CONTEXTS_NAME, DIGEST_KEY, EMBEDDING_PREFIX, INPUT_NAME, OUTPUT_NAME, WINDOW_LOGITS_NAME
+from . import torchscript
 
 OPSET = 20  # the first with GELU
 MAX_FOLDED_VALUES = 4096  # larger constants, such as the Fourier basis, stay formulas in the file
@@ -130,4 +131,4 @@ def write_torchscript(model: BbcryForAudioClassification, path: Path) -> None:
     if model.context is not None:
         examples["reconsider"] = tuple(context_inputs(model, torch.zeros(2, CONTEXT_SAMPLES)).values())
     with quietly():
-        torch.jit.trace_module(ScoringGraph(model).eval(), examples, check_trace=False).save(str(path))
+        torchscript.trace_module(ScoringGraph(model).eval(), examples, check_trace=False).save(str(path))

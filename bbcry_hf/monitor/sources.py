@@ -15,7 +15,7 @@ import av
 import numpy as np
 
 from ..audio import MonoResampler, Samples
-from ..audio.containers import FORMATS, open_container
+from ..audio.containers import FORMATS
 from ..audio.decoding import Decoder
 from ..audio.mono import check_format
 from ..errors import AudioError, BbcryError, needs_extra
@@ -70,7 +70,7 @@ def open_source(name: str | None, trust: Trust, rate: int | None = None, channel
 
 def decoded(file: Any, what: str, patience_s: float | None = None, **options: Any) -> Iterator[Samples]:
     try:
-        with open_container(file, **options) as container:
+        with av.open(file, "r", **options) as container:
             yield from Decoder(container, BLOCK_SAMPLES, live=True, patience_s=patience_s).blocks()
     except av.ExitError:
         raise AudioError(f"{what} has stalled") from None

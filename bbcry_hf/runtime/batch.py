@@ -7,16 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from ..errors import BbcryError
 from .checkpoint import Checkpoint
 from .classifier import Classifier, load
 from .home import Home
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Job = Callable[[Classifier, Item], Result]
+type Job[Item, Result] = Callable[[Classifier, Item], Result]
 
 FILES_PER_TASK, BYTES_PER_TASK = 32, 4_000_000
 
@@ -24,7 +21,7 @@ _worker_classifier: Classifier
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def file_size(path: str) -> int:
@@ -34,7 +31,7 @@ def file_size(path: str) -> int:
         return 0
 
 
-def for_each(
+def for_each[Item, Result](
     job: Job[Item, Result],
     items: Sequence[Item],
     model: str,
@@ -54,7 +51,7 @@ def for_each(
         yield from in_processes(job, tasks, load(checkpoint.folder, 1).at_home(home), processes)
 
 
-def in_processes(
+def in_processes[Item, Result](
     job: Job[Item, Result], tasks: list[list[Item]], classifier: Classifier, processes: int
 ) -> Iterator[Result]:
     """Processes and not threads, since decoding holds the interpreter's lock."""
@@ -86,7 +83,7 @@ def end_with_parent() -> None:
         os._exit(1)
 
 
-def into_tasks(items: Sequence[Item], size: Callable[[Item], int]) -> list[list[Item]]:
+def into_tasks[Item](items: Sequence[Item], size: Callable[[Item], int]) -> list[list[Item]]:
     """Short clips travel together, and a long recording alone."""
     tasks: list[list[Item]] = []
     total = 0
@@ -99,5 +96,5 @@ def into_tasks(items: Sequence[Item], size: Callable[[Item], int]) -> list[list[
     return tasks
 
 
-def run_task(job: Job[Item, Result], items: list[Item]) -> list[Result]:
+def run_task[Item, Result](job: Job[Item, Result], items: list[Item]) -> list[Result]:
     return [job(_worker_classifier, item) for item in items]

@@ -130,7 +130,7 @@ class Classifier:
         It takes and raises what `classify` does, and matches the `pooler_output` of `AutoModel` to within rounding.
         """
         is_file = isinstance(audio, str | os.PathLike)
-        windower, total, count = Windower(), np.float32(0), 0
+        windower, total, count = Windower(), np.zeros((), np.float32), 0
         for block in chain(self.read(Recording(audio)) if is_file else array_blocks(audio, sample_rate), [None]):
             if len(windows := windower.finish() if block is None else windower.push(block)):
                 total, count = total + self.backend.embed(windows).sum(0), count + len(windows)

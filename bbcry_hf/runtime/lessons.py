@@ -54,7 +54,7 @@ class Lessons:
         unusual = (to_false_alarm - self._usual) / self._deviation - UNUSUAL
         return np.clip(SLOPE * unusual, 0, self._max_penalty) * (to_false_alarm > to_own_cry + BENEFIT_OF_DOUBT)
 
-    def _directions(self, vectors: Samples) -> Samples:
+    def _directions(self, vectors: Samples) -> np.ndarray:
         whitened = (vectors - self._mean) @ self._whitening
         return whitened / (np.linalg.norm(whitened, axis=-1, keepdims=True) + 1e-9)
 

@@ -15,7 +15,7 @@ class SteadySound:
     """Remembers one second, and compares the later ones with it."""
 
     def __init__(self) -> None:
-        self._limits: tuple[Samples, Samples] | None = None
+        self._limits: tuple[np.ndarray, np.ndarray] | None = None
 
     def goes_on(self, heard: Samples) -> bool:
         """Whether each quarter of this window has the remembered level in every band. If not, it is remembered."""

@@ -183,7 +183,7 @@ def last_whole_checkpoint(folder: Path) -> str | None:
     for checkpoint in sorted(folder.glob("checkpoint-*"), key=lambda path: -int(path.name.rpartition("-")[2])):
         try:
             json.loads((checkpoint / TRAINER_STATE_NAME).read_bytes())
-        except (FileNotFoundError, json.JSONDecodeError):
+        except FileNotFoundError, json.JSONDecodeError:
             continue
         return str(checkpoint)
     return None

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 from gradio_client import Client, handle_file
-from helpers import BBCRY, RATE, bbcry, free_port, hiss, needs_program, room_with_cries, running
+from helpers import BBCRY, RATE, ROOT, bbcry, free_port, hiss, needs_program, room_with_cries, running
 from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -67,12 +67,15 @@ def test_only_loopback_counts_as_local():
     assert [Address(host).is_local for host in hosts] == [True] * 4 + [False] * 4
 
 
-def test_the_staged_space_starts_from_its_own_requirements(edge, cry_file, tmp_path):
+@pytest.mark.parametrize("hosts_python", [sys.executable, ROOT / ".parts/zero-gpu/bin/python"], ids=["cpu", "zero-gpu"])
+def test_the_staged_space_starts_from_its_own_requirements(hosts_python, edge, cry_file, tmp_path):
+    if not shutil.which(hosts_python):
+        pytest.skip("needs ZeroGPU's version of Python, which .ci/parts installs")
     shutil.copy(cry_file, tmp_path / "bath.wav")
     (tmp_path / "credits.txt").write_text("By Zoé")
     staging = ["--space", "--examples", tmp_path, "--dry-run", "--out", tmp_path / "space"]
     bbcry("publish", "bbcry-edge", "owner/page", *staging)
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    subprocess.run([hosts_python, "-m", "venv", tmp_path / "venv"], check=True)
     python, port = tmp_path / "venv/bin/python", free_port()
     subprocess.run(
         [python, "-m", "pip", "install", "-q", "--no-compile", "-r", tmp_path / "space/requirements.txt"], check=True
