@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
@@ -16,6 +17,7 @@ from .home import Home
 type Job[Item, Result] = Callable[[Classifier, Item], Result]
 
 FILES_PER_TASK, BYTES_PER_TASK = 32, 4_000_000
+FORKS = sys.platform == "linux"  # elsewhere, forking is unsafe or missing
 
 _worker_classifier: Classifier
 
@@ -56,8 +58,10 @@ def in_processes[Item, Result](
 ) -> Iterator[Result]:
     """Processes and not threads, since decoding holds the interpreter's lock."""
     from concurrent.futures import ProcessPoolExecutor  # slow to import, and one file needs none
+    from multiprocessing import get_context
 
-    pool = ProcessPoolExecutor(processes, initializer=start_worker, initargs=(classifier,))
+    context = get_context("fork" if FORKS else None)  # other workers spend a second on importing and loading again
+    pool = ProcessPoolExecutor(processes, context, initializer=start_worker, initargs=(classifier,))
     try:
         for results in pool.map(partial(run_task, job), tasks):
             yield from results

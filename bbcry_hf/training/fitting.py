@@ -3,7 +3,6 @@
 import json
 import math
 import shutil
-import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from transformers.trainer import TRAINER_STATE_NAME
 from ..audio import CONTEXT_SAMPLES, WINDOW_SAMPLES
 from ..errors import BbcryError
 from ..modeling import BbcryForAudioClassification
-from ..runtime.batch import usable_cores
+from ..runtime.batch import FORKS, usable_cores
 from .any_teacher import Teacher
 from .muon import Muon
 from .recipe import ContextStage, Schedule, Stage, TeacherSettings
@@ -157,7 +156,7 @@ def fit(
 
 def loader_workers(device: torch.device) -> int:
     """A GPU needs feeding from several cores. Only forked workers share the mapped audio; others would copy it all."""
-    return min(usable_cores(), MAX_LOADER_WORKERS) if device.type == "cuda" and sys.platform == "linux" else 0
+    return min(usable_cores(), MAX_LOADER_WORKERS) if device.type == "cuda" and FORKS else 0
 
 
 def own_optimizer(
