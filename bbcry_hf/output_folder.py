@@ -64,7 +64,7 @@ def scanned_files(folder: Path) -> dict[str, Path]:
     """The recording behind each name in a scan's folder: its label files' name, and its path as `scan` was given it."""
     try:
         return {name: Path(path) for name, path in json.loads((folder / RECORDINGS_NAME).read_bytes())["paths"].items()}
-    except OSError, ValueError, KeyError, TypeError:
+    except (OSError, ValueError, KeyError, TypeError):
         return {}
 
 
