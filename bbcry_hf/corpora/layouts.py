@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import dropwhile
 from pathlib import Path
 
@@ -50,7 +51,9 @@ def read_corvin(folder: Path, files: list[Path]) -> Corpus | None:
         if (match := CORVIN_NAME.fullmatch(file.stem))
     ]
     credit = 'Corvin et al., "Pain cues override identity cues in baby cries" (MIT)'
-    return Corpus("Corvin", clips, "the infant, in each name", credits=[credit]) if len(clips) == len(files) else None
+    if len(clips) < len(files):
+        return None
+    return Corpus("Corvin", with_folder_labels(clips, folder), "the infant, in each name", credits=[credit])
 
 
 def read_donateacry(folder: Path, files: list[Path]) -> Corpus | None:
@@ -64,7 +67,24 @@ def read_donateacry(folder: Path, files: list[Path]) -> Corpus | None:
     for name, versions in uploads.items():
         file = min(versions, key=lambda version: version.suffix.casefold() == ".wav")
         clips.append(Clip(str(file), DONATEACRY_REASONS.get(name[-2:], SOME_CRY), name[:36]))  # "dk": don't know
+    clips = with_folder_labels(clips, folder)
     return Corpus("Donate-a-Cry", clips, "the contributor, in each name", credits=["Donate-a-Cry (ODbL 1.0)"])
+
+
+def with_folder_labels(clips: list[Clip], folder: Path) -> list[Clip]:
+    """Where someone has sorted a public corpus into class folders, those count, and not the labels in its names."""
+    places = [place_of(Path(clip.path), folder) for clip in clips]
+    if any(len(parts) < 2 for parts in places):
+        return clips
+    names, groups = [parts[0].casefold() for parts in places], {clip.group.casefold() for clip in clips}
+    if len(set(names)) < 2 or any(name in groups or name.startswith("donateacry") for name in names):
+        return clips
+    return [replace(clip, label=normal_label(name)) for clip, name in zip(clips, names, strict=True)]
+
+
+def place_of(file: Path, folder: Path) -> tuple[str, ...]:
+    """Its path below the corpus's folder, and below any `train`, `test` and like folders."""
+    return tuple(dropwhile(is_split_folder, file.relative_to(folder).parts))
 
 
 def is_split_folder(name: str) -> bool:
@@ -82,7 +102,7 @@ def read_class_folders(folder: Path, files: list[Path]) -> Corpus:
 
     A corpus's own `train` and `test` folders above these are merged: they may not keep infants apart.
     """
-    places = {file: tuple(dropwhile(is_split_folder, file.relative_to(folder).parts)) for file in files}
+    places = {file: place_of(file, folder) for file in files}
     if stray := next((file for file, parts in places.items() if len(parts) < 2), None):
         raise CorpusError(
             f"{stray} has no label: put each recording in a folder named for its class, or give a manifest"

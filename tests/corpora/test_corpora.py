@@ -185,6 +185,29 @@ def test_a_dataset_is_read_by_its_hub_id_and_its_own_splits_are_merged(layout, h
     assert "can't be fetched from the Hub" in bbcry("inspect", "owner/none", env=hub.env, status=1).stderr
 
 
+UPLOADS = [f"{digit * 36}-1430000000-1.0-m-04-{reason}" for digit, reason in (("a", "hu"), ("b", "ti"))]
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["bath/ABC/ABC_B01", "Jab/XYZ/XYZ_D01"], ["bath", "jab"]),
+        (["train/bath/ABC_B01", "test/jab/XYZ_D01"], ["bath", "jab"]),
+        (["ABC/ABC_B01", "XYZ/XYZ_D01"], ["discomfort", "pain"]),
+        (["OpenData/ABC_B01", "OpenData/XYZ_D01"], ["discomfort", "pain"]),
+        (["train/ABC_B01", "test/XYZ_D01"], ["discomfort", "pain"]),
+        ([f"cry/{UPLOADS[0]}", f"no_cry/{UPLOADS[1]}"], ["cry", "no_cry"]),
+        ([f"donateacry-android/{UPLOADS[0]}", f"donateacry-ios/{UPLOADS[1]}"], ["hungry", "tired"]),
+    ],
+)
+def test_own_class_folders_outrank_the_labels_in_a_public_corpuss_names(names, labels, tmp_path):
+    for name in names:
+        write_audio(tmp_path / f"{name}.wav", hiss(1))
+    clips = sorted(read_corpus(tmp_path).clips, key=lambda clip: clip.group)
+    assert [clip.label for clip in clips] == labels
+    assert [clip.group for clip in clips] in (["ABC", "XYZ"], ["a" * 36, "b" * 36])
+
+
 def test_fetch_resumes_and_gives_a_readable_corpus(tmp_path):
     rows = [
         row for row in csv.DictReader(fetching.shipped_table("clips.csv").splitlines()) if row["corpus"] == "librosa"
